@@ -1,0 +1,1 @@
+"""The user K-NN graph by greedy filtering, and recommendations from it."""

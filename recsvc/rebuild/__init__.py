@@ -1,0 +1,1 @@
+"""Rebuilds: generation + journal -> next generation."""

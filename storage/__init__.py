@@ -1,0 +1,1 @@
+"""Everything that knows LMDB or the bytes on disk."""
