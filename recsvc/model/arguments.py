@@ -1,0 +1,107 @@
+"""Checks of the arguments of reads. Each returns its argument in the one form that the engine uses."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recsvc.errors import InvalidArgument
+from recsvc.model import limits
+
+
+def as_id(value: object, what: str = "id") -> str:
+    if not isinstance(value, str):
+        if not isinstance(value, Integral) or isinstance(value, bool):
+            raise InvalidArgument(f"{what} must be text or an integer, not {type(value).__name__}")
+        return str(value)
+    if not value:
+        raise InvalidArgument(f"{what} is empty")
+    size = len(value) if value.isascii() else len(as_utf8(value, what))
+    if size > limits.ID_BYTES:
+        raise InvalidArgument(f"{what} has {size:,} bytes; the limit is {limits.ID_BYTES:,}")
+    if "\0" in value:
+        raise InvalidArgument(f"{what} contains a NUL character")
+    return str(value)
+
+
+def as_ids(values: object, what: str, limit: int | None = None) -> list[str]:
+    """A lone id counts as a list of one."""
+    listed = [values] if isinstance(values, str | bytes) or not isinstance(values, Iterable) else list(values)
+    if limit is not None:
+        limits.check(f"the number of ids in {what}", len(listed), limit)
+    name = f"an id in {what}"
+    return [as_id(value, name) for value in listed]
+
+
+def as_utf8(text: str, what: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise InvalidArgument(f"{what} is not valid Unicode") from None
+
+
+def as_text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InvalidArgument("a query's text must be a string that is not blank")
+    limits.check("the text's size in bytes", len(as_utf8(value, "the text")), limits.TEXT_BYTES)
+    return value
+
+
+def as_count(value: object, what: str, limit: int) -> int:
+    if type(value) is not int:
+        if not isinstance(value, Integral) or isinstance(value, bool):
+            raise InvalidArgument(f"{what} must be an integer, not {type(value).__name__}")
+        value = int(value)
+    if not 1 <= value <= limit:
+        raise InvalidArgument(f"{what} must be between 1 and {limit:,}, not {value:,}")
+    return value
+
+
+def as_floats(values: Any, axes: int) -> NDArray[np.float32]:
+    """One vector (1 axis) or a matrix with one in each row (2 axes), as contiguous float32."""
+    if type(values) is not np.ndarray or values.dtype != np.float32 or not values.flags.c_contiguous:
+        try:
+            # What overflows becomes infinite, and is refused as such.
+            with np.errstate(over="ignore"):
+                values = np.asarray(values).astype(np.float32, order="C", casting="same_kind")
+        except (TypeError, ValueError):
+            raise InvalidArgument("vectors must hold numbers, and all have the same dimension") from None
+    floats: NDArray[np.float32] = values
+    if floats.ndim != axes:
+        if axes == 2 and floats.shape == (0,):
+            return floats.reshape(0, 0)
+        wanted = "one vector" if axes == 1 else "a matrix with one vector in each row"
+        raise InvalidArgument(f"expected {wanted}, but got an array of shape {floats.shape}")
+    return floats
+
+
+def find_bad_vector(vectors: NDArray[np.float32], dimension: int | None, metric: str | None) -> tuple[int, str] | None:
+    """The first row that a store of this dimension and metric can't take, and why. None stands for not yet known."""
+    count, width = vectors.shape
+    if not count:
+        return None
+    if dimension is not None and width != dimension:
+        return 0, f"has dimension {width:,}, but the store's dimension is {dimension:,}"
+    if not 1 <= width <= limits.DIMENSION:
+        return 0, f"has dimension {width:,}, but the dimension must be between 1 and {limits.DIMENSION:,}"
+    # One pass clears nearly every row: its squared length is neither NaN, tiny nor huge.
+    if count == 1:
+        doubtful: Iterable[int] = () if _TINY**2 * width < float(np.vdot(vectors, vectors)) < _HUGE_SQUARE else (0,)
+    else:
+        squares = np.einsum("ij,ij->i", vectors, vectors)
+        doubtful = np.flatnonzero(~((squares > _TINY**2 * width) & (squares < _HUGE_SQUARE))).tolist()
+    for row in doubtful:
+        largest = np.abs(vectors[row]).max()
+        if not np.isfinite(largest):
+            return row, "contains NaN or infinity"
+        if largest > limits.COORDINATE:
+            return row, f"has a value beyond the limit of {limits.COORDINATE:g}"
+        if metric == "cosine" and largest < _TINY:
+            return row, "is a zero vector, which has no cosine"
+    return None
+
+
+_TINY = 1 / limits.COORDINATE
+_HUGE_SQUARE = limits.COORDINATE**2

@@ -1,0 +1,277 @@
+"""Checks of writes. A batch becomes an Arrow table, which is also how the journal holds it."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from numbers import Real
+from typing import Any, Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recsvc.errors import InvalidArgument, InvalidRow
+from recsvc.model import limits
+from recsvc.model.arguments import as_floats, as_id, as_utf8, find_bad_vector
+from recsvc.model.filters import as_attribute_name, as_scalar
+
+TEXT: Final = pa.large_string()
+TIME: Final = pa.timestamp("us", "UTC")
+VECTOR: Final = pa.large_list(pa.float32())
+
+# Null stands for a missing vector, text or set of attributes. Attributes are a JSON object.
+DOCUMENTS: Final = pa.schema({"id": TEXT, "vector": VECTOR, "text": TEXT, "attributes": TEXT})
+# Null stands for a missing time or event id.
+PURCHASES: Final = pa.schema(
+    {"user_id": TEXT, "item_id": TEXT, "timestamp": TIME, "weight": pa.float64(), "event_id": TEXT}
+)
+
+_SECONDS: Final = (datetime(1, 1, 2, tzinfo=UTC).timestamp(), datetime(9999, 12, 31, tzinfo=UTC).timestamp())
+
+
+def document_batch(
+    ids: Any,
+    vectors: Any = None,
+    attributes: Any = None,
+    texts: Any = None,
+    *,
+    dimension: int | None = None,
+    metric: str | None = None,
+) -> pa.Table:
+    """A DOCUMENTS table. `dimension` and `metric` are the store's, where known."""
+    names = id_column(ids, "id")
+    batch = _table(
+        DOCUMENTS,
+        id=names,
+        vector=None if vectors is None else _vector_column(vectors, names, dimension),
+        text=None if texts is None else _text_column(texts),
+        attributes=None if attributes is None else pa.array(_each(attributes, "attributes", attribute_json), TEXT),
+    )
+    check_vectors(batch, dimension, metric)
+    return batch
+
+
+def purchase_batch(
+    user_ids: Any, item_ids: Any, timestamps: Any = None, weights: Any = None, event_ids: Any = None
+) -> pa.Table:
+    """A PURCHASES table. Without `timestamps`, every row gets the present time."""
+    users = id_column(user_ids, "user_id")
+    now = pa.scalar(time.time_ns() // 1000, TIME)
+    return _table(
+        PURCHASES,
+        user_id=users,
+        item_id=id_column(item_ids, "item_id"),
+        timestamp=pa.repeat(now, len(users)) if timestamps is None else _time_column(timestamps),
+        weight=pa.repeat(1.0, len(users)) if weights is None else _weight_column(weights),
+        event_id=None if event_ids is None else id_column(event_ids, "event_id", optional=True),
+    )
+
+
+def vectors_of(batch: pa.Table) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """The rows of a DOCUMENTS table that have a vector, and those vectors as a matrix."""
+    column = batch["vector"]
+    rows = np.flatnonzero(column.is_valid().to_numpy())
+    if not len(rows):
+        return rows, np.empty((0, 0), np.float32)
+    return rows, pc.list_flatten(column).to_numpy().reshape(len(rows), -1)
+
+
+def vector_column(vectors: NDArray[np.float32], present: NDArray[np.bool_] | None = None) -> pa.Array:
+    """The rows of a matrix, without a copy, at the places that `present` marks."""
+    present = np.ones(len(vectors), bool) if present is None else present
+    offsets = np.concatenate(([0], np.cumsum(present))) * vectors.shape[1]
+    return pa.LargeListArray.from_arrays(offsets, pa.array(vectors.reshape(-1)), mask=pa.array(~present))
+
+
+def check_vectors(batch: pa.Table, dimension: int | None, metric: str | None) -> None:
+    rows, vectors = vectors_of(batch)
+    if bad := find_bad_vector(vectors, dimension, metric):
+        raise _bad_vector(batch["id"], int(rows[bad[0]]), bad[1])
+
+
+def attribute_json(attributes: object) -> str | None:
+    """Attributes whose value is None are left out."""
+    if attributes is None:
+        return None
+    if not isinstance(attributes, Mapping):
+        raise InvalidArgument(f"must be a dict, not {type(attributes).__name__}")
+    checked = {
+        as_attribute_name(name): _attribute_value(name, value)
+        for name, value in attributes.items()
+        if value is not None
+    }
+    encoded = _encode_json(checked)
+    limits.check("their size as JSON", len(encoded.encode()), limits.ATTRIBUTE_BYTES)
+    return encoded if checked else None
+
+
+def id_column(values: Any, field: str, optional: bool = False) -> Any:
+    """Where ids are optional, an empty one counts as missing."""
+
+    def checked(value: object) -> str | None:
+        return None if optional and value in (None, "") else as_id(value, "the id")
+
+    values = _listed(values)
+    column = _arrow(values, lambda kind: _is_text(kind) or pa.types.is_integer(kind))
+    if column is not None:
+        column = column.cast(TEXT)
+        sizes = pc.min_max(pc.binary_length(column)).as_py()
+        complete = optional or not column.null_count
+        if complete and 0 < (sizes["min"] or 0) <= sizes["max"] <= limits.ID_BYTES and not _has_nul(column):
+            return column
+    return pa.array(_each(values, field, checked), TEXT)
+
+
+_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _attribute_value(name: str, value: object) -> object:
+    if not isinstance(value, list | tuple | np.ndarray):
+        return as_scalar(value, name)
+    if not all(isinstance(element, str) for element in value):
+        raise InvalidArgument(f"the list {name!r} may hold only text")
+    return [as_scalar(element, name) for element in value]
+
+
+def _table(schema: pa.Schema, **columns: Any) -> pa.Table:
+    first = schema.names[0]
+    count = len(columns[first])
+    for name, column in columns.items():
+        if column is None:
+            columns[name] = pa.nulls(count, schema.field(name).type)
+        elif len(column) != count:
+            raise InvalidArgument(f"the batch has {count:,} values of {first} but {len(column):,} of {name}")
+    return pa.table(columns, schema)
+
+
+def _listed(values: Any) -> Any:
+    """A lone value counts as a column of one."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        return [values]
+    return values if hasattr(values, "dtype") or isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
+
+
+def _arrow(values: Any, wanted: Callable[[pa.DataType], bool]) -> Any:
+    """The values as a chunked Arrow array if they are all of one wanted type, so that they can be checked at once."""
+    try:
+        # NumPy's fixed-width strings would be cut at a NUL.
+        values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind == "U" else values
+        column = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
+    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+        return None
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not pa.types.is_null(column.type) and not wanted(column.type):
+        return None
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def _each(values: Any, field: str, convert: Callable[[Any], object]) -> list[Any]:
+    """Value by value, which is slow but names the row that is wrong."""
+    values = _listed(values)
+    converted = []
+    for row, value in enumerate(values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values):
+        try:
+            converted.append(convert(value))
+        except InvalidArgument as error:
+            raise InvalidRow(row, field, str(error)) from None
+    return converted
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), TEXT, pa.string_view())
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def _has_nul(column: pa.ChunkedArray) -> bool:
+    # Scanning the raw bytes is far quicker than a search in each string, which then has the last word.
+    in_bytes = any(not np.frombuffer(chunk.buffers()[2] or b"", np.uint8).all() for chunk in column.chunks)
+    return in_bytes and bool(pc.any(pc.match_substring(column, "\0")).as_py())
+
+
+def _refuse_first(wrong: Any, field: str, cause: str) -> None:
+    if pc.any(wrong).as_py():
+        raise InvalidRow(pc.index(wrong, True).as_py(), field, cause)
+
+
+def _text_column(texts: Any) -> Any:
+    def checked(text: object) -> str | None:
+        if text is not None and not isinstance(text, str):
+            raise InvalidArgument(f"must be a string, not {type(text).__name__}")
+        return None if text is None else as_utf8(text, "the text").decode()
+
+    texts = _listed(texts)
+    column = _arrow(texts, _is_text)
+    column = pa.array(_each(texts, "text", checked), TEXT) if column is None else column.cast(TEXT)
+    sizes = pc.binary_length(column)
+    _refuse_first(pc.greater(sizes, limits.TEXT_BYTES), "text", f"is over the limit of {limits.TEXT_BYTES:,} bytes")
+    return pc.if_else(pc.equal(sizes, 0), pa.scalar(None, TEXT), column)
+
+
+def _vector_column(vectors: Any, ids: Any, dimension: int | None) -> Any:
+    if isinstance(vectors, pa.Array | pa.ChunkedArray):
+        column = vectors.cast(VECTOR)
+    elif getattr(vectors, "ndim", None) == 2:
+        column = vector_column(as_floats(vectors, axes=2))
+    else:
+        rows = _each(vectors, "vector", lambda vector: None if vector is None else as_floats(vector, axes=1))
+        column = pa.array(rows, VECTOR)
+    if len(column) == len(ids) and column.null_count < len(column):
+        widths = pc.list_value_length(column)
+        expected = dimension or widths.drop_null()[0].as_py()
+        if (row := pc.index(pc.or_(pc.not_equal(widths, expected), pc.equal(widths, 0)), True).as_py()) >= 0:
+            whose = "the store's dimension" if dimension else "the first vector's dimension"
+            width = widths[row].as_py()
+            raise _bad_vector(
+                ids, row, f"has dimension {width:,}, but {whose} is {expected:,}" if width else "is empty"
+            )
+    return column
+
+
+def _bad_vector(ids: Any, row: int, cause: str) -> InvalidRow:
+    return InvalidRow(row, "vector", f"the vector of {ids[row].as_py()!r} {cause}")
+
+
+def _time_column(timestamps: Any) -> Any:
+    def seconds(value: object) -> float | None:
+        if isinstance(value, datetime):
+            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        return _number(value, "a datetime or Unix seconds")
+
+    timestamps = _listed(timestamps)
+    # In a list that mixes numbers and datetimes, Arrow would read the numbers as microseconds.
+    mixed = isinstance(timestamps, list) and len(set(map(type, timestamps)) - {type(None)}) > 1
+    wanted = (pa.types.is_timestamp, pa.types.is_date, _is_number)
+    column = None if mixed else _arrow(timestamps, lambda kind: any(test(kind) for test in wanted))
+    if column is None:
+        column = pa.array(_each(timestamps, "timestamp", seconds), pa.float64())
+    if pa.types.is_temporal(column.type):
+        column = column.cast(TIME, safe=False)
+        micros = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+    else:
+        micros = pc.multiply(column.cast(pa.float64(), safe=False), 1e6)
+    in_range = pc.and_(pc.greater_equal(micros, _SECONDS[0] * 1e6), pc.less_equal(micros, _SECONDS[1] * 1e6))
+    _refuse_first(pc.invert(in_range), "timestamp", "is not in the years 1 to 9999; numbers are Unix seconds")
+    return column if column.type == TIME else pc.round(micros).cast(pa.int64()).cast(TIME)
+
+
+def _weight_column(weights: Any) -> Any:
+    weights = _listed(weights)
+    column = _arrow(weights, _is_number)
+    if column is None:
+        column = pa.array(_each(weights, "weight", lambda value: _number(value, "a number")), pa.float64())
+    column = column.cast(pa.float64(), safe=False).fill_null(1.0)
+    wrong = pc.invert(pc.less_equal(pc.abs(column), limits.WEIGHT))
+    _refuse_first(wrong, "weight", f"is NaN, infinite or beyond the limit of {limits.WEIGHT:g}")
+    return column
+
+
+def _number(value: object, wanted: str) -> float | None:
+    if value is not None and (not isinstance(value, Real) or isinstance(value, bool)):
+        raise InvalidArgument(f"must be {wanted}, not {type(value).__name__}")
+    return None if value is None else float(value)
