@@ -1,0 +1,52 @@
+"""What a user graph is built with."""
+
+import math
+from dataclasses import dataclass
+from typing import Final
+
+MAX_NEIGHBORS: Final = 2000
+
+
+@dataclass(frozen=True)
+class UserSettings:
+    # K: the neighbours kept for each user.
+    neighbors: int = 300
+    # The share of true neighbours to find. The build picks rho to meet it, unless rho is given.
+    target_recall: float = 0.9
+    # A user's prefix grows until it gives rho * K candidates.
+    rho: float | None = None
+    # A purchase this old counts half.
+    half_life_days: float | None = None
+    # In the cosine, an item counts buyers ** -item_damping.
+    item_damping: float = 0.25
+    # A neighbour's vote counts similarity ** similarity_power,
+    similarity_power: float = 1.25
+    # times their history's length ** -length_damping,
+    length_damping: float = 0.15
+    # times the item's buyers ** -popularity_damping.
+    popularity_damping: float = 0.15
+
+    def __post_init__(self) -> None:
+        _check_range("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
+        check_target_recall(self.target_recall)
+        _check_positive("rho", self.rho)
+        _check_positive("half_life_days", self.half_life_days)
+        _check_range("item_damping", self.item_damping, 0, 1)
+        _check_range("similarity_power", self.similarity_power, 0, 8)
+        _check_range("length_damping", self.length_damping, 0, 1)
+        _check_range("popularity_damping", self.popularity_damping, 0, 1)
+
+
+def check_target_recall(target_recall: float) -> None:
+    if not 0 < target_recall <= 1:
+        raise ValueError(f"target_recall must be above 0 and at most 1, not {target_recall:g}")
+
+
+def _check_range(name: str, value: float, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise ValueError(f"{name} must be between {low} and {high}, not {value:g}")
+
+
+def _check_positive(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, not {value:g}")
