@@ -1,0 +1,44 @@
+"""Where a model's files are: in a local folder, or in the Hugging Face cache."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from huggingface_hub import snapshot_download
+
+from recsvc.errors import FailedPrecondition
+
+_GRAPHS: Final = ("onnx/model.onnx", "model.onnx")
+# Large graphs keep their weights in a second file, such as model.onnx_data.
+_WANTED: Final = ["*.json", *(f"{graph}*" for graph in _GRAPHS)]
+
+
+def model_folder(model: str) -> Path:
+    local = Path(model).expanduser()
+    folder = local if local.is_dir() else _download(model)
+    if not _is_complete(folder):
+        raise FailedPrecondition(f"the text model {model!r} needs tokenizer.json, and {' or '.join(_GRAPHS)}")
+    return folder
+
+
+def graph_file(folder: Path) -> Path | None:
+    return next((folder / graph for graph in _GRAPHS if (folder / graph).is_file()), None)
+
+
+def _is_complete(folder: Path) -> bool:
+    return graph_file(folder) is not None and (folder / "tokenizer.json").is_file()
+
+
+def _download(model: str) -> Path:
+    # The cached copy comes first: it needs no network, and a newer revision wouldn't match the stored vectors.
+    with suppress(OSError, ValueError):
+        cached = Path(snapshot_download(model, allow_patterns=_WANTED, local_files_only=True))
+        if _is_complete(cached):
+            return cached
+    try:
+        return Path(snapshot_download(model, allow_patterns=_WANTED))
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise FailedPrecondition(
+            f"the text model {model!r} is not a folder, and can't be downloaded from Hugging Face: {cause}"
+        ) from error
