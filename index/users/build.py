@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index.building import Arrays, Facts, Progress, Workers, no_progress
-from index.users.calibration import choose_plan
 from index.users.histories import Histories
-from index.users.knn import join_all
-from index.users.rows import owners_of
+from index.users.knn import KnnGraph, build_knn
+from index.users.ranges import share, workers_for
+from index.users.rows import Rows, owners_of
 from index.users.settings import UserSettings
-from index.users.weights import Weights, present_time
+from index.users.voting import Electorate, best_items, exposures
+from index.users.weights import Weights, present_time, recency_ranks
 
+# This many of each user's best items are stored, so that most requests count no votes.
+RANKED_AHEAD: Final = 64
 # Of the users who bought only one and the same item, this many may be neighbours.
 LONE_BUYERS: Final = 5
 # A bot's history is this many times the median, and holds half of the items or else LONG_HISTORY of them.
@@ -21,36 +24,75 @@ BOT_FACTOR: Final = 10
 LONG_HISTORY: Final = 2000
 
 
+class Builder:
+    """The stages of a build, each for any settings, so that tuning can repeat only those that a setting affects."""
+
+    def __init__(self, histories: Histories, workers: Workers, progress: Progress) -> None:
+        self.buyers = np.bincount(histories.items, minlength=histories.item_count).astype(np.int32)
+        self.present = present_time(histories.times)
+        self._histories = histories
+        self._ranks = recency_ranks(histories)
+        self._workers = workers_for(len(histories.items), workers)
+        self._progress = progress
+
+    def vectors(self, settings: UserSettings) -> Rows:
+        return self._weights(settings).vectors(self._histories)
+
+    def graph(self, settings: UserSettings, vectors: Rows) -> KnnGraph:
+        eligible = _may_be_neighbors(self._histories, self.buyers)
+        candidates = vectors.select(eligible[owners_of(vectors.offsets)])
+        k, target = settings.neighbors, settings.target_recall
+        return build_knn(vectors, candidates, k, target, settings.rho, self._workers, self._progress)
+
+    def electorate(self, settings: UserSettings, vectors: Rows, neighbors: Rows) -> Electorate:
+        focuses = self._weights(settings).focuses(self._histories, self._ranks)
+        return Electorate(share(vectors, self._workers), neighbors, focuses, settings.similarity_power)
+
+    def exposures(self, settings: UserSettings, electorate: Electorate) -> NDArray[np.int64]:
+        return exposures(electorate, self.votes(settings, None), self._workers, self._progress)
+
+    def votes(self, settings: UserSettings, exposures: NDArray[np.int64] | None) -> Rows:
+        return self._weights(settings).votes(self._histories, self._ranks, exposures)
+
+    def best_items(self, electorate: Electorate, votes: Rows, k: int) -> Rows:
+        return best_items(electorate, votes, k, self._workers, self._progress)
+
+    def _weights(self, settings: UserSettings) -> Weights:
+        return Weights(settings, self.buyers, self.present)
+
+
 def build(
     histories: Histories, settings: UserSettings, workers: Workers, progress: Progress = no_progress
 ) -> tuple[Arrays, Facts]:
-    buyers = np.bincount(histories.items, minlength=histories.item_count).astype(np.int32)
-    present = present_time(histories.times)
-    weights = Weights(settings, buyers, present)
-    vectors = weights.vectors(histories)
-    candidates = vectors.select(_may_be_neighbors(histories, buyers)[owners_of(histories.offsets)])
-    progress("Choosing rho", 0, 1)
-    plan = choose_plan(vectors, candidates, settings.neighbors, settings.target_recall, settings.rho)
-    progress("Choosing rho", 1, 1)
-    graph = join_all(vectors, plan, settings.neighbors, workers, progress)
+    builder = Builder(histories, workers, progress)
+    vectors = builder.vectors(settings)
+    graph = builder.graph(settings, vectors)
+    electorate = builder.electorate(settings, vectors, graph.neighbors)
+    votes = builder.votes(settings, builder.exposures(settings, electorate))
+    best_items, best_scores = builder.best_items(electorate, votes, RANKED_AHEAD).padded(RANKED_AHEAD)
+    buyers = builder.buyers
     arrays = {
         "buyers": buyers,
         "popular": np.argsort(-buyers, kind="stable")[: np.count_nonzero(buyers)].astype(np.int32),
+        "best_items": best_items.ravel(),
+        "best_scores": best_scores.ravel(),
         **vectors.named("vector"),
-        **weights.votes(histories).named("vote"),
-        **plan.lists.named("list"),
-        **graph.named("neighbor"),
+        **electorate.focuses.named("focus"),
+        **votes.named("vote"),
+        **graph.plan.lists.named("list"),
+        **graph.neighbors.named("neighbor"),
     }
     facts = {
         "users": histories.user_count,
         "items": histories.item_count,
-        "edges": len(graph.entries),
-        "recall": plan.recall,
-        "scan_rate": plan.scan_rate,
-        "rho": plan.rho,
-        "depth": plan.effort.depth,
-        "shortlist": plan.effort.shortlist,
-        "present": present,
+        "edges": len(graph.neighbors.entries),
+        "recall": graph.recall,
+        "scan_rate": graph.scan_rate,
+        "rho": graph.plan.rho,
+        "reach": graph.plan.effort.reach,
+        "shortlist": graph.plan.effort.shortlist,
+        "ranked_ahead": RANKED_AHEAD,
+        "present": builder.present,
         "settings": asdict(settings),
     }
     return arrays, facts

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index.kernels.sparse import multiply_rows
-from index.users.rows import BEST_FIRST, WHOLE, Entries, Rows
-from index.users.tally import ROUNDING, Tally
+from index.users.rows import Entries, Rows
+from index.users.tally import WHOLE, Tally
 
 
 class Effort(NamedTuple):
-    # The entries read from the head of each list.
-    depth: int
-    # The candidates whose similarity is completed; 0 if lists are whole, so that their sums are complete.
+    # A dimension of value x reads the first x * reach entries of its list.
+    reach: int
+    # The candidates whose similarity is completed; 0 if lists are read whole, so that their sums are complete.
     shortlist: int
 
 
@@ -31,21 +31,16 @@ class Join:
         self._dense = np.zeros(vectors.width, np.int32)
 
     def nearest(self, vector: Entries, k: int, effort: Effort, own: int, absent: NDArray[np.bool_] | None) -> Entries:
-        """Up to k rows, with their exact cosines, best first. The next call overwrites them."""
-        self._tally.add(vector, effort.depth, absent, False)
+        """Up to k rows other than `own`, with their exact cosines, best first."""
+        self._tally.add(vector, effort.reach, absent, False)
         if own >= 0:
             self._tally.strike(own)
         if not effort.shortlist:
-            return self._tally.take_best(k)
-        found = self._tally.take_best(effort.shortlist)
-        multiply_rows(self._vectors.offsets, self._vectors.entries, vector, self._dense, found)
-        found += ROUNDING << 32
-        found &= ~(ROUNDING << 32)
-        found ^= BEST_FIRST
-        found.sort()
-        found ^= BEST_FIRST
-        return found[:k]
+            return self._tally.take_best(k).copy()
+        shortlist = self._tally.take_unordered(effort.shortlist)
+        multiply_rows(self._vectors.offsets, self._vectors.entries, vector, self._dense, shortlist)
+        return self._tally.best_of_revalued(shortlist, k).copy()
 
-    def candidates_met(self) -> int:
-        """The rows that the last search computed any part of a similarity with."""
+    def rows_met(self) -> int:
+        """Those that the last search computed any part of a similarity with."""
         return self._tally.distinct_columns()

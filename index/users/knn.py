@@ -1,46 +1,49 @@
-"""A K-NN graph of unit vectors, joined in ranges of rows that may run anywhere."""
+"""The K-NN graph of some unit vectors. A row's result doesn't depend on which task computes it."""
 
-from typing import Final
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from index.building import InProcess, Progress, Shared, Workers
-from index.users.calibration import Plan
+from index.building import Progress, Workers
+from index.users.calibration import Calibration, Plan
 from index.users.join import Effort, Join
-from index.users.rows import Entries, Rows, offsets_of
-
-# Below this many entries, starting processes takes longer than the join.
-SMALL: Final = 200_000
-ROWS_PER_TASK: Final = 8192
+from index.users.ranges import SharedRows, ranges, received, share, stacked
+from index.users.rows import Rows, rows_from
 
 
-def join_all(vectors: Rows, plan: Plan, k: int, workers: Workers, progress: Progress) -> Rows:
-    """Each row's neighbours, best first. A row's result doesn't depend on how rows are split into tasks."""
-    if len(vectors.entries) < SMALL or workers.jobs == 1:
-        workers = InProcess()
-    shared = [workers.share(a) for a in (vectors.offsets, vectors.entries, plan.lists.offsets, plan.lists.entries)]
-    starts = range(0, vectors.count, ROWS_PER_TASK)
-    tasks = [(shared, start, min(start + ROWS_PER_TASK, vectors.count), k, *plan.effort) for start in starts]
-    lengths = np.zeros(vectors.count, np.int64)
-    # Pages that are never written take no memory.
-    entries = np.empty(vectors.count * min(k, vectors.count), np.int64)
-    done = filled = 0
-    for part_lengths, part in workers.map(join_range, tasks):
-        lengths[done : done + len(part_lengths)] = part_lengths
-        entries[filled : filled + len(part)] = part
-        done += len(part_lengths)
-        filled += len(part)
-        progress("Finding neighbours", done, vectors.count)
-    return Rows(offsets_of(lengths), entries[:filled], vectors.count)
+class KnnGraph(NamedTuple):
+    # Each row's neighbours, best first, with their cosines.
+    neighbors: Rows
+    plan: Plan
+    recall: float
+    scan_rate: float
 
 
-def join_range(
-    shared: list[Shared], start: int, stop: int, k: int, depth: int, shortlist: int
-) -> tuple[NDArray[np.int64], Entries]:
-    vector_offsets, vector_entries, list_offsets, list_entries = [handle.array() for handle in shared]
-    vectors = Rows(vector_offsets, vector_entries, len(list_offsets) - 1)
-    join = Join(vectors, Rows(list_offsets, list_entries, vectors.count))
-    effort = Effort(depth, shortlist)
-    found = [join.nearest(vectors.row(row), k, effort, row, None).copy() for row in range(start, stop)]
-    return np.array([len(row) for row in found], np.int64), np.concatenate(found)
+def build_knn(
+    vectors: Rows,
+    candidates: Rows,
+    k: int,
+    target_recall: float,
+    rho: float | None,
+    workers: Workers,
+    progress: Progress,
+) -> KnnGraph:
+    """`candidates` is `vectors`, with those rows emptied that may be nobody's neighbour."""
+    progress("Choosing rho", 0, 1)
+    plan, recall, scan_rate = _calibrate(Calibration(vectors, candidates, k), target_recall, rho)
+    progress("Choosing rho", 1, 1)
+    shared = share(vectors, workers), share(plan.lists, workers)
+    tasks = [(*shared, start, stop, k, plan.effort) for start, stop in ranges(vectors.count, k)]
+    neighbors = stacked(workers.map(join_range, tasks), vectors.count, k, vectors.count, "Finding neighbours", progress)
+    return KnnGraph(neighbors, plan, recall, scan_rate)
+
+
+def join_range(shared_vectors: SharedRows, lists: SharedRows, start: int, stop: int, k: int, effort: Effort) -> Rows:
+    vectors = received(shared_vectors)
+    join = Join(vectors, received(lists))
+    return rows_from(
+        [join.nearest(vectors.row(row), k, effort, row, None) for row in range(start, stop)], vectors.count
+    )
+
+
+def _calibrate(calibration: Calibration, target_recall: float, rho: float | None) -> tuple[Plan, float, float]:
+    plan = calibration.choose(target_recall, rho)
+    return plan, calibration.recall(plan)[0], calibration.scan_rate(plan)

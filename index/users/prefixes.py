@@ -13,7 +13,7 @@ from mypy_extensions import i64
 from numpy.typing import NDArray
 
 from index.kernels.memory import writable
-from index.users.rows import BEST_FIRST, COLUMN, Rows, as_vec, columns_of
+from index.users.rows import BEST_FIRST, COLUMN, Rows, as_vec
 
 # A prefix longer than this grows by several dimensions a round, or recounting it would take quadratic time.
 LONG_PREFIX: Final = 32
@@ -27,6 +27,8 @@ class Prefixes:
         self._offsets = as_vec(self._sorted.offsets)
         self._entries = as_vec(self._sorted.entries)
         self.whole_lists = vectors.transposed().best_first()
+        self._list_offsets = as_vec(self.whole_lists.offsets)
+        self._list_entries = as_vec(self.whole_lists.entries)
 
     def sizes(self, candidates: i64) -> NDArray[np.int64]:
         """The length of each vector's prefix, where `candidates` is rho * K."""
@@ -57,11 +59,25 @@ class Prefixes:
             growing_count = still_growing
         return writable(sizes, np.int64)
 
-    def lists(self, candidates: int) -> Rows:
-        """L: for each dimension, the vectors with it in their prefix, by descending value."""
+    def lists(self, candidates: i64) -> Rows:
+        """L: for each dimension, the vectors with it in their prefix, by descending value.
+
+        No search reads further than rho * K entries into a list, so each is cut there. That keeps a dimension that
+        comes first in very many vectors from making the join quadratic.
+        """
         whole = self.whole_lists
-        # An entry is in a prefix if it sorts no later than the prefix's last.
-        last_keys = self._sorted.entries[self._sorted.offsets[:-1] + self.sizes(candidates) - 1] ^ BEST_FIRST
-        dimensions = np.repeat(np.arange(whole.count), whole.lengths())
-        keys = (whole.entries & ~COLUMN | dimensions) ^ BEST_FIRST
-        return whole.select(keys <= last_keys[columns_of(whole.entries)])
+        starts, source = self._list_offsets, self._list_entries
+        # An entry is in its vector's prefix if it sorts no later than the prefix's last.
+        last_keys = as_vec(self._sorted.entries[self._sorted.offsets[:-1] + self.sizes(candidates) - 1] ^ BEST_FIRST)
+        offsets = vec[i64]([0] * (whole.count + 1))
+        kept = vec[i64]([0] * int(np.minimum(whole.lengths(), int(candidates) + 1).sum()))
+        count: i64 = 0
+        for dimension in range(i64(whole.count)):
+            for at in range(starts[dimension], starts[dimension + 1]):
+                if count - offsets[dimension] > candidates:
+                    break
+                vector = source[at] & COLUMN
+                kept[count] = source[at]
+                count += i64((source[at] - vector + dimension) ^ BEST_FIRST <= last_keys[vector])
+            offsets[dimension + 1] = count
+        return Rows(writable(offsets, np.int64), writable(kept, np.int64)[:count], whole.width)

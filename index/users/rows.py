@@ -17,13 +17,13 @@ from index.kernels import sparse
 from index.kernels.memory import writable
 
 Entries = NDArray[np.int64]
+# Numbers and their scores, side by side.
+Ranked = tuple[NDArray[np.int32], NDArray[np.float32]]
 
 ONE: Final[int] = sparse.ONE
 COLUMN: Final = 0xFFFFFFFF
 # An entry with these bits flipped is a key: keys ascend from the largest value, with ties by lower column.
 BEST_FIRST: Final = 0x7FFFFFFF << 32
-# A depth that cuts no row short.
-WHOLE: Final = 1 << 40
 # Arrays that may be huge are checked in pieces, to need little memory.
 PIECE: Final = 1 << 16
 
@@ -42,7 +42,8 @@ def columns_of(entries: Entries) -> NDArray[np.int32]:
 def values_of(entries: Entries) -> NDArray[np.float32]:
     values = (entries >> 32).astype(np.float32)
     values *= 1 / ONE
-    return values
+    # Rounding up can carry a sum just past 1.
+    return np.minimum(values, 1, out=values)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -78,11 +79,18 @@ class Rows:
         self.width = width
         self.count = len(offsets) - 1
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.offsets, self.entries, self.width)
+
     def row(self, number: int) -> Entries:
         return self.entries[self.offsets.item(number) : self.offsets.item(number + 1)]
 
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    def between(self, start: int, stop: int) -> "Rows":
+        offsets = self.offsets[start : stop + 1]
+        return Rows(offsets - offsets[0], self.entries[offsets[0] : offsets[-1]], self.width)
 
     def select(self, kept: NDArray[np.bool_]) -> "Rows":
         """The same rows with only the entries marked in `kept`."""
@@ -110,8 +118,20 @@ class Rows:
                 free[column] += 1
         return Rows(offsets, writable(target, np.int64), self.count)
 
+    def padded(self, length: int) -> Ranked:
+        """Columns and values as two matrices, filled out with -1 and 0. No row may be longer than `length`."""
+        filled = np.arange(length) < self.lengths()[:, None]
+        columns, values = np.full(filled.shape, -1, np.int32), np.zeros(filled.shape, np.float32)
+        columns[filled] = columns_of(self.entries)
+        values[filled] = values_of(self.entries)
+        return columns, values
+
     def named(self, name: str) -> Arrays:
         return {f"{name}_offsets": self.offsets, f"{name}_entries": self.entries}
+
+
+def rows_from(parts: list[Entries], width: int) -> Rows:
+    return Rows(offsets_of(np.array([len(part) for part in parts])), np.concatenate(parts), width)
 
 
 def unit_rows(offsets: NDArray[np.int64], columns: NDArray[Any], values: NDArray[Any], width: int) -> Rows:

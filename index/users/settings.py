@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 MAX_NEIGHBORS: Final = 2000
 
 
+# mypyc's incremental build fails on a native class whose floats another module reads.
+@mypyc_attr(native_class=False)
 @dataclass(frozen=True)
 class UserSettings:
     # K: the neighbours kept for each user.
@@ -19,12 +23,16 @@ class UserSettings:
     half_life_days: float | None = None
     # In the cosine, an item counts buyers ** -item_damping.
     item_damping: float = 0.25
-    # A neighbour's vote counts similarity ** similarity_power,
-    similarity_power: float = 1.25
+    # In choosing whom to listen to, a purchase counts (1 + the user's later purchases) ** -recency.
+    recency: float = 0.5
+    # A neighbour's vote for an item counts similarity ** similarity_power,
+    similarity_power: float = 1.0
     # times their history's length ** -length_damping,
     length_damping: float = 0.15
-    # times the item's buyers ** -popularity_damping.
-    popularity_damping: float = 0.15
+    # times the item's buyers ** -popularity_damping,
+    popularity_damping: float = 0.125
+    # times its exposure (the squared votes that it draws from other users, per buyer) ** -exposure_damping.
+    exposure_damping: float = 0.3
 
     def __post_init__(self) -> None:
         _check_range("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
@@ -32,9 +40,11 @@ class UserSettings:
         _check_positive("rho", self.rho)
         _check_positive("half_life_days", self.half_life_days)
         _check_range("item_damping", self.item_damping, 0, 1)
+        _check_range("recency", self.recency, 0, 2)
         _check_range("similarity_power", self.similarity_power, 0, 8)
         _check_range("length_damping", self.length_damping, 0, 1)
         _check_range("popularity_damping", self.popularity_damping, 0, 1)
+        _check_range("exposure_damping", self.exposure_damping, 0, 1)
 
 
 def check_target_recall(target_recall: float) -> None:

@@ -1,0 +1,75 @@
+"""Greedy filtering for any non-negative sparse matrix."""
+
+import operator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from index.building import InProcess, Workers, no_progress
+from index.users.knn import build_knn
+from index.users.rows import Ranked, Rows, owners_of, unit_rows
+from index.users.settings import check_target_recall
+from recsvc.errors import InvalidArgument
+from recsvc.rebuild.pool import ProcessPool, usable_cores
+
+MAX_K = 10_000
+# Below this many entries times k, starting processes takes longer than the join.
+SMALL = 10_000_000
+
+
+def knn_graph(csr_matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: int | None = None) -> Ranked:
+    """Each row's k nearest other rows by cosine, as `(indices, scores)`: two n x k arrays, best first.
+
+    Scores are exact. Rows that share no column are never neighbours, so a short row is filled out with index -1 and
+    score 0. About `target_recall` of the true neighbours are found, or more; 1 asks for the exact graph. The result
+    is the same for any number of `jobs`, which defaults to all cores.
+    """
+    try:
+        k = _whole_number("k", k, MAX_K)
+        jobs = usable_cores() if jobs is None else _whole_number("jobs", jobs, 1024)
+        target_recall = float(target_recall)
+        check_target_recall(target_recall)
+    except (TypeError, ValueError) as error:
+        raise InvalidArgument(str(error)) from None
+    vectors = unit_vectors(csr_matrix)
+    with ExitStack() as stack:
+        workers: Workers = InProcess()
+        if jobs > 1 and len(vectors.entries) * k >= SMALL:
+            workers = stack.enter_context(ProcessPool(jobs))
+        return build_knn(vectors, vectors, k, target_recall, None, workers, no_progress).neighbors.padded(k)
+
+
+def unit_vectors(matrix: Any) -> Rows:
+    """The matrix's rows at length 1, with columns renumbered from the rarest, which then goes first among ties."""
+    if not hasattr(matrix, "tocsr") or len(matrix.shape) != 2:
+        raise InvalidArgument(f"expected a two-dimensional SciPy sparse matrix, not {type(matrix).__name__}")
+    if matrix.dtype.kind not in "biuf":
+        raise InvalidArgument(f"the matrix must hold real numbers, not {matrix.dtype}")
+    matrix = matrix.tocsr().astype(np.float64)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    offsets, values = matrix.indptr.astype(np.int64), matrix.data
+    owners = owners_of(offsets)
+    if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
+        raise InvalidArgument(f"row {owners[bad[0]]} holds {values[bad[0]]}; values must be finite and not negative")
+    # Very large or small values would overflow or vanish when squared.
+    largest = np.zeros(matrix.shape[0])
+    np.maximum.at(largest, owners, values)
+    columns, width = _by_rarity(matrix.indices, matrix.shape[1])
+    return unit_rows(offsets, columns, values / largest[owners], width)
+
+
+def _by_rarity(columns: NDArray[Any], width: int) -> tuple[NDArray[np.int64], int]:
+    if width > len(columns):
+        # Hashed features may be billions wide.
+        columns = np.unique(columns, return_inverse=True)[1]
+    order = np.argsort(np.bincount(columns), kind="stable")
+    return np.argsort(order)[columns], len(order)
+
+
+def _whole_number(name: str, value: Any, most: int) -> int:
+    if not hasattr(value, "__index__") or not 1 <= value <= most:
+        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return operator.index(value)
