@@ -76,7 +76,7 @@ class DenseModel:
         """With every user who shares an item as a neighbour."""
         says = (self.focuses @ self.vectors.T) ** self.settings.similarity_power * (self.cosines > 0)
         plain = says / np.maximum(says.sum(1, keepdims=True), 1e-30) @ self.votes * ~self.bought
-        exposures = (plain**2 * (lengths > 1)).sum(0) / self.buyers
+        exposures = (plain**2 * (self.bought.sum(1, keepdims=True) > 1)).sum(0) / self.buyers
         exposures += 0.1 * exposures[self.bought.any(0)].mean()
         factors = self.buyers**-self.settings.popularity_damping * exposures**-self.settings.exposure_damping
         return plain * factors / factors[self.bought.any(0)].max()
