@@ -17,7 +17,7 @@ FIRST_RHO: Final = 2.0
 RHO_STEP: Final = 4.0
 HALVINGS: Final = 3
 # Of the rho * K candidates, this share is completed, besides K.
-SHORTLIST_SHARE: Final = 0.4
+SHORTLIST_SHARE: Final = 0.12
 # Completing a similarity costs about as much as reading this many list entries, and this many more per dimension.
 COMPLETION_COST: Final = 4.0
 DIMENSION_COST: Final = 0.5

@@ -80,4 +80,4 @@ class Prefixes:
                 kept[count] = source[at]
                 count += i64((source[at] - vector + dimension) ^ BEST_FIRST <= last_keys[vector])
             offsets[dimension + 1] = count
-        return Rows(writable(offsets, np.int64), writable(kept, np.int64)[:count], whole.width)
+        return Rows(writable(offsets, np.int64), writable(kept, np.int64)[:count].copy(), whole.width)
