@@ -10,7 +10,7 @@ from index.building import Arrays, Facts, Progress, Workers, no_progress
 from index.users.histories import Histories
 from index.users.knn import KnnGraph, build_knn
 from index.users.ranges import share, workers_for
-from index.users.rows import Rows, owners_of
+from index.users.rows import Rows
 from index.users.settings import UserSettings
 from index.users.voting import Electorate, best_items, exposures
 from index.users.weights import Weights, present_time, recency_ranks
@@ -39,8 +39,7 @@ class Builder:
         return self._weights(settings).vectors(self._histories)
 
     def graph(self, settings: UserSettings, vectors: Rows) -> KnnGraph:
-        eligible = _may_be_neighbors(self._histories, self.buyers)
-        candidates = vectors.select(eligible[owners_of(vectors.offsets)])
+        candidates = vectors.only(_may_be_neighbors(self._histories, self.buyers))
         k, target = settings.neighbors, settings.target_recall
         return build_knn(vectors, candidates, k, target, settings.rho, self._workers, self._progress)
 

@@ -92,10 +92,10 @@ class Rows:
         offsets = self.offsets[start : stop + 1]
         return Rows(offsets - offsets[0], self.entries[offsets[0] : offsets[-1]], self.width)
 
-    def select(self, kept: NDArray[np.bool_]) -> "Rows":
-        """The same rows with only the entries marked in `kept`."""
-        places = np.flatnonzero(kept)
-        return Rows(np.searchsorted(places, self.offsets), self.entries[places], self.width)
+    def only(self, kept: NDArray[np.bool_]) -> "Rows":
+        """With all rows emptied but those marked in `kept`."""
+        lengths = self.lengths()
+        return Rows(offsets_of(lengths * kept), self.entries[np.repeat(kept, lengths)], self.width)
 
     def best_first(self) -> "Rows":
         """Each row sorted by descending value, with ties by lower column."""

@@ -1,0 +1,1 @@
+"""How good the recommendations are, and the settings that make them better."""
