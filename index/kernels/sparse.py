@@ -152,6 +152,15 @@ def multiply_rows(offsets: Int64s, entries: Int64s, vector: Int64s, dense: NDArr
 
 
 @njit(cache=True)
+def multiply_entries(left: Int64s, right: Int64s) -> Int64s:
+    """Of two rows with the same columns."""
+    products = np.empty(len(left), np.int64)
+    for at in range(len(left)):
+        products[at] = ((left[at] >> 32) * (right[at] >> 32) + ONE - 1) >> FRACTION_BITS << 32 | left[at] & COLUMN
+    return products
+
+
+@njit(cache=True)
 def raise_to_shares(entries: Int64s, power: float, whole: float) -> None:
     """Raise the values to a power, and scale them to sum to `whole`."""
     largest = 1

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index.building import Arrays, Facts, Progress, Workers, no_progress
+from index.users.companions import find_companions
 from index.users.histories import Histories
 from index.users.knn import KnnGraph, build_knn
 from index.users.ranges import share, workers_for
@@ -34,18 +35,22 @@ class Builder:
         self._ranks = recency_ranks(histories)
         self._workers = workers_for(len(histories.items), workers)
         self._progress = progress
+        self._eligible = _may_be_neighbors(histories, self.buyers)
+        bought = Rows(histories.offsets, histories.items.astype(np.int64), histories.item_count)
+        self.companions = find_companions(bought.only(self._eligible), self._workers, progress)
+        self._shared_companions = share(self.companions, self._workers)
 
     def vectors(self, settings: UserSettings) -> Rows:
         return self._weights(settings).vectors(self._histories)
 
     def graph(self, settings: UserSettings, vectors: Rows) -> KnnGraph:
-        candidates = vectors.only(_may_be_neighbors(self._histories, self.buyers))
+        candidates = vectors.only(self._eligible)
         k, target = settings.neighbors, settings.target_recall
         return build_knn(vectors, candidates, k, target, settings.rho, self._workers, self._progress)
 
     def electorate(self, settings: UserSettings, vectors: Rows, neighbors: Rows) -> Electorate:
-        focuses = self._weights(settings).focuses(self._histories, self._ranks)
-        return Electorate(share(vectors, self._workers), neighbors, focuses, settings.similarity_power)
+        freshness = self._weights(settings).freshness(self._histories, self._ranks)
+        return Electorate(share(vectors, self._workers), self._shared_companions, 0, neighbors, freshness, settings)
 
     def exposures(self, settings: UserSettings, electorate: Electorate) -> NDArray[np.int64]:
         return exposures(electorate, self.votes(settings, None), self._workers, self._progress)
@@ -76,8 +81,9 @@ def build(
         "best_items": best_items.ravel(),
         "best_scores": best_scores.ravel(),
         **vectors.named("vector"),
-        **electorate.focuses.named("focus"),
+        **electorate.freshness.named("freshness"),
         **votes.named("vote"),
+        **builder.companions.named("companion"),
         **graph.plan.lists.named("list"),
         **graph.neighbors.named("neighbor"),
     }

@@ -46,10 +46,13 @@ class UserGraph:
         self._best_scores = stored_array(arrays, "best_scores", np.float32, shape[0] * shape[1]).reshape(shape)
         _check_numbers("best item", self._best_items, -1, self.item_count)
         self._vectors = stored_rows(arrays, "vector", self.user_count, self.item_count)
-        self._focuses = stored_rows(arrays, "focus", self.user_count, self.item_count)
+        self._freshness = stored_rows(arrays, "freshness", self.user_count, self.item_count)
+        if not np.array_equal(self._freshness.offsets, self._vectors.offsets):
+            raise ValueError("the user graph's freshness and vector offsets differ")
         self._lists = stored_rows(arrays, "list", self.item_count, self.user_count)
         self._neighbors = stored_rows(arrays, "neighbor", self.user_count, self.user_count)
         votes = stored_rows(arrays, "vote", self.user_count, self.item_count)
+        companions = stored_rows(arrays, "companion", self.item_count, self.item_count)
         self._settings = UserSettings(**facts["settings"])
         self._effort = Effort(facts["reach"], facts["shortlist"])
         if not 0 <= self._effort.reach < 1 << 32 or not 0 <= self._effort.shortlist <= self.user_count:
@@ -58,7 +61,7 @@ class UserGraph:
         # Compiled code holds the GIL anyway, so threads take turns with one set of scratch arrays.
         self._turn = threading.Lock()
         self._join = Join(self._vectors, self._lists)
-        self._ballot = Ballot(self._vectors, votes, self._settings.similarity_power)
+        self._ballot = Ballot(self._vectors, votes, companions, self._settings)
 
     def bought(self, user: SupportsIndex) -> NDArray[np.int32]:
         return columns_of(self._vectors.row(self._user(user)))
@@ -130,7 +133,8 @@ class UserGraph:
         _check_marks("absent", absent, self.user_count)
         number = self._user(user)
         stored = self._neighbors.row(number)
-        return Circle(stored if absent is None else stored[~absent[columns_of(stored)]], self._focuses.row(number))
+        present = stored if absent is None else stored[~absent[columns_of(stored)]]
+        return Circle(present, self._vectors.row(number), self._freshness.row(number))
 
     def _circles(self, who: SupportsIndex | Profile, absent: Marks | None) -> list[Circle]:
         if not isinstance(who, Profile):
@@ -141,12 +145,12 @@ class UserGraph:
         circles = []
         basket_share = 0.0
         if len(who.basket):
-            basket = self._weights.basket(who)
+            vector, freshness = self._weights.basket(who)
             basket_share = BASKET_SHARE if len(who.items) else 1.0
-            circles.append(Circle(self._search(basket, own, absent), basket, basket_share))
+            circles.append(Circle(self._search(vector, own, absent), vector, freshness, basket_share))
         if basket_share < 1:
-            vector, focus = self._weights.history(who)
-            circles.append(Circle(self._search(vector, own, absent), focus, 1 - basket_share))
+            vector, freshness = self._weights.history(who)
+            circles.append(Circle(self._search(vector, own, absent), vector, freshness, 1 - basket_share))
         return circles
 
     def _search(self, vector: Entries, own: int, absent: Marks | None) -> Entries:

@@ -30,10 +30,13 @@ def build_knn(
     progress("Choosing rho", 0, 1)
     plan, recall, scan_rate = _calibrate(Calibration(vectors, candidates, k), target_recall, rho)
     progress("Choosing rho", 1, 1)
+    return KnnGraph(join_all(vectors, plan, k, workers, "Finding neighbours", progress), plan, recall, scan_rate)
+
+
+def join_all(vectors: Rows, plan: Plan, k: int, workers: Workers, stage: str, progress: Progress) -> Rows:
     shared = share(vectors, workers), share(plan.lists, workers)
     tasks = [(*shared, start, stop, k, plan.effort) for start, stop in ranges(vectors.count, k)]
-    neighbors = stacked(workers.map(join_range, tasks), vectors.count, k, vectors.count, "Finding neighbours", progress)
-    return KnnGraph(neighbors, plan, recall, scan_rate)
+    return stacked(workers.map(join_range, tasks), vectors.count, k, vectors.count, stage, progress)
 
 
 def join_range(shared_vectors: SharedRows, lists: SharedRows, start: int, stop: int, k: int, effort: Effort) -> Rows:

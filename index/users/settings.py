@@ -28,11 +28,13 @@ class UserSettings:
     # A neighbour's vote for an item counts similarity ** similarity_power,
     similarity_power: float = 1.0
     # times their history's length ** -length_damping,
-    length_damping: float = 0.15
+    length_damping: float = 0.075
     # times the item's buyers ** -popularity_damping,
-    popularity_damping: float = 0.125
+    popularity_damping: float = 0.075
     # times its exposure (the squared votes that it draws from other users, per buyer) ** -exposure_damping.
-    exposure_damping: float = 0.3
+    exposure_damping: float = 0.35
+    # An item's score is multiplied by 1 + companion_boost * its largest cosine with one of the user's own items.
+    companion_boost: float = 5.0
 
     def __post_init__(self) -> None:
         _check_range("neighbors", self.neighbors, 1, MAX_NEIGHBORS)
@@ -45,6 +47,7 @@ class UserSettings:
         _check_range("length_damping", self.length_damping, 0, 1)
         _check_range("popularity_damping", self.popularity_damping, 0, 1)
         _check_range("exposure_damping", self.exposure_damping, 0, 1)
+        _check_range("companion_boost", self.companion_boost, 0, 20)
 
 
 def check_target_recall(target_recall: float) -> None:

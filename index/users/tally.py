@@ -13,6 +13,8 @@ from index.kernels.sparse import fetch_scaled, keep_where
 from index.users.rows import BEST_FIRST, COLUMN, Entries, Rows, read_only
 
 LANES: Final[int] = sparse.LANES
+FRACTION_BITS: Final = 30
+GAIN_BITS: Final = 20
 # A reach that cuts no row short.
 WHOLE: Final = 0
 # Sums are rounded up to the 24 bits of a float32, so that scores which look tied are ordered as ties.
@@ -22,7 +24,7 @@ SQUARE_SHIFT: Final = 24
 
 
 class Tally:
-    """Use as `add`, any number of `strike`, then one of the `take` methods, which leave it blank again.
+    """Use as `add`, any number of `boost` and `strike`, then one of the `take` methods, which leave it blank again.
 
     What they return is overwritten by the next use.
     """
@@ -40,19 +42,27 @@ class Tally:
 
         With marks, only the columns that have the wanted mark count.
         """
-        rows = self._rows
-        count: i64 = fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
-        if count + LANES > len(self._terms):
-            self._terms = vec[i64]([0] * (2 * count))
-            self._array = writable(self._terms, np.int64)
-            fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
+        count = self._fetch(picks, reach)
         if marks is not None:
-            count = keep_where(self._array, count, read_only(marks), wanted)
-        self._term_count = count
+            count = self._term_count = keep_where(self._array, count, read_only(marks), wanted)
         terms, sums = self._terms, self._sums
         for at in range(count):
             term = terms[at]
             sums[term & COLUMN] += i32(term >> 32)
+
+    def boost(self, other: "Tally", picks: Entries, reach: int, gain: float) -> None:
+        """Multiply each sum by 1 + gain * the largest term that its column has among `other`'s picked rows."""
+        count = other._fetch(picks, reach)
+        terms, largest, sums = other._terms, other._sums, self._sums
+        for at in range(count):
+            term = terms[at]
+            largest[term & COLUMN] = i32(_larger(i64(largest[term & COLUMN]), term >> 32))
+        factor = i64(gain * (1 << GAIN_BITS))
+        for at in range(count):
+            column = terms[at] & COLUMN
+            value = i64(sums[column])
+            sums[column] = i32(value + (value * (i64(largest[column]) * factor >> GAIN_BITS) >> FRACTION_BITS))
+            largest[column] = 0
 
     def strike(self, column: i64) -> None:
         self._sums[column] = 0
@@ -101,6 +111,16 @@ class Tally:
             sums[column] = 0
             totals[column] += value * value >> SQUARE_SHIFT
 
+    def _fetch(self, picks: Entries, reach: int) -> i64:
+        rows = self._rows
+        count: i64 = fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
+        if count + LANES > len(self._terms):
+            self._terms = vec[i64]([0] * (count + count // 4))
+            self._array = writable(self._terms, np.int64)
+            fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
+        self._term_count = count
+        return count
+
     def _order(self, taken: Entries, k: i64) -> Entries:
         taken.sort()
         keys = self._terms
@@ -108,6 +128,10 @@ class Tally:
         for at in range(count):
             keys[at] ^= BEST_FIRST
         return taken[:count]
+
+
+def _larger(left: i64, right: i64) -> i64:
+    return left if left > right else right
 
 
 def _key(value: i64, column: i64) -> i64:

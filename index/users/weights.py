@@ -48,10 +48,9 @@ class Weights:
     def vectors(self, histories: Histories) -> Rows:
         return unit_rows(histories.offsets, histories.items, self._values(histories), histories.item_count)
 
-    def focuses(self, histories: Histories, ranks: NDArray[np.int32]) -> Rows:
-        """The vectors, with each user's latest purchases stressed."""
-        values = self._values(histories) * ranks**-self._settings.recency
-        return unit_rows(histories.offsets, histories.items, values, histories.item_count)
+    def freshness(self, histories: Histories, ranks: NDArray[np.int32]) -> Rows:
+        """1 for each user's latest purchases, and less for earlier ones."""
+        return Rows(histories.offsets, pack(histories.items, ranks**-self._settings.recency), histories.item_count)
 
     def votes(self, histories: Histories, ranks: NDArray[np.int32], exposures: NDArray[np.int64] | None) -> Rows:
         """What each user, as a neighbour, gives to each of their items. Without exposures, all items are alike."""
@@ -66,14 +65,13 @@ class Weights:
         return Rows(histories.offsets, pack(histories.items, values), histories.item_count)
 
     def history(self, profile: Profile) -> tuple[Entries, Entries]:
-        """The vector and the focus of a profile's history."""
-        values = self._values(profile)
-        stressed = values * _ranks(profile.times) ** -self._settings.recency
-        return _unit(profile.items, values), _unit(profile.items, stressed)
+        """The vector of a profile's history, and its freshness."""
+        freshness = pack(profile.items, _ranks(profile.times) ** -self._settings.recency)
+        return _unit(profile.items, self._values(profile)), read_only(freshness)
 
-    def basket(self, profile: Profile) -> Entries:
+    def basket(self, profile: Profile) -> tuple[Entries, Entries]:
         items = np.unique(profile.basket)
-        return _unit(items, self._rarities(items))
+        return _unit(items, self._rarities(items)), read_only(pack(items, np.ones(len(items))))
 
     def _values(self, purchases: Histories | Profile) -> Floats:
         return self._strengths(purchases) * self._rarities(purchases.items)

@@ -33,6 +33,7 @@ STEPS: list[dict[str, float]] = [
     {"similarity_power": 0.15},
     {"item_damping": 0.1},
     {"length_damping": 0.075},
+    {"companion_boost": 2.5},
     {"exposure_damping": 0.06},
     {"popularity_damping": 0.04},
 ]
@@ -83,7 +84,8 @@ class Trials:
         return marks.recall + marks.ndcg
 
     def _exposures(self, settings: UserSettings) -> tuple[Electorate, NDArray[np.int64]]:
-        vectors, neighbors = self._cached_graph(replace(settings, recency=0, similarity_power=0, length_damping=0))
+        unweighted = replace(settings, recency=0, similarity_power=0, length_damping=0, companion_boost=0)
+        vectors, neighbors = self._cached_graph(unweighted)
         electorate = self._builder.electorate(settings, vectors, neighbors)
         exposures = self._builder.exposures(settings, electorate)
         if neighbors.count > MAX_JUDGED_USERS:

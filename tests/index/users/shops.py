@@ -65,7 +65,7 @@ class DenseModel:
         self.bought = strengths > 0
         self.buyers = np.maximum(self.bought.sum(0), 1)
         self.vectors = unit(strengths * self.buyers**-settings.item_damping)
-        self.focuses = unit(self.vectors * ranks**-settings.recency)
+        self.freshness = self.bought * ranks**-settings.recency
         lengths = self.bought.sum(1, keepdims=True)
         trust = lengths / (lengths + 3) * lengths**-settings.length_damping
         self.votes = strengths * trust * ranks ** (-0.4 * settings.recency)
@@ -74,8 +74,11 @@ class DenseModel:
 
     def scores(self):
         """With every user who shares an item as a neighbour."""
-        says = (self.focuses @ self.vectors.T) ** self.settings.similarity_power * (self.cosines > 0)
+        says = (self.vectors * self.freshness @ self.vectors.T) ** self.settings.similarity_power * (self.cosines > 0)
         plain = says / np.maximum(says.sum(1, keepdims=True), 1e-30) @ self.votes * ~self.bought
+        together = unit(self.bought.T) @ unit(self.bought.T).T
+        closest = (self.freshness[:, :, None] * together).max(1)
+        plain *= (1 + self.settings.companion_boost * closest) / (1 + self.settings.companion_boost)
         exposures = (plain**2 * (self.bought.sum(1, keepdims=True) > 1)).sum(0) / self.buyers
         exposures += 0.1 * exposures[self.bought.any(0)].mean()
         factors = self.buyers**-self.settings.popularity_damping * exposures**-self.settings.exposure_damping
