@@ -1,0 +1,1 @@
+"""Import from the files that people have, and export."""

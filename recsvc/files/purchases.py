@@ -1,0 +1,111 @@
+"""Purchase files to one batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsvc.errors import InvalidArgument, InvalidRow
+from recsvc.files import columns
+from recsvc.files.options import Progress, PurchaseOptions, no_progress
+from recsvc.files.readers import read_sheet
+from recsvc.files.readers.source import Request
+from recsvc.files.sheet import Sheet
+from recsvc.files.values.numbers import as_numbers
+from recsvc.files.values.text import as_ids
+from recsvc.files.values.times import as_times
+from recsvc.model.batches import TIME, purchase_batch
+
+_ROLES: Final = (columns.USER, columns.ITEM, columns.TIME, columns.WEIGHT, columns.EVENT)
+
+
+@dataclass
+class Purchases:
+    """What the files hold, checked and ready to store."""
+
+    batch: pa.Table = None
+    rows: int = 0
+    without_user: int = 0
+    without_item: int = 0
+    # Rows that a later file has too.
+    overlapping: int = 0
+    # What each column of the files was taken for.
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+def read_purchases(paths: Sequence[Path], options: PurchaseOptions, progress: Progress = no_progress) -> Purchases:
+    given = (options.user_column, options.item_column, options.time_column, options.weight_column, options.event_column)
+    request = Request(columns.recogniser(_ROLES, given), False, options.encoding, progress)
+    purchases = Purchases()
+    batches = [_batch_of(read_sheet(path, request), options, purchases) for path in paths]
+    purchases.batch = batches[0] if len(batches) == 1 else _later_files_win(batches)
+    purchases.overlapping = sum(map(len, batches)) - len(purchases.batch)
+    return purchases
+
+
+def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Table:
+    user = columns.require(sheet, columns.USER, options.user_column)
+    item = columns.require(sheet, columns.ITEM, options.item_column)
+    time = columns.find(sheet, columns.TIME, options.time_column)
+    weight = columns.find(sheet, columns.WEIGHT, options.weight_column)
+    event = columns.find(sheet, columns.EVENT, options.event_column)
+    names = {"user_id": user, "item_id": item, "timestamp": time, "weight": weight, "event_id": event}
+    meanings = {name: role.meaning for name, role in zip(names.values(), _ROLES, strict=True)}
+    tally.columns |= {name: meanings.get(name, "not used") for name in sheet.names}
+    tally.rows += sheet.count
+
+    for name in (user, item):
+        sheet.columns[name] = sheet.convert(name, as_ids)
+    sheet = _complete_rows(sheet, user, item, options, tally)
+    try:
+        return purchase_batch(
+            sheet.columns[user],
+            sheet.columns[item],
+            sheet.convert(time, as_times, options.date_order) if time else pa.nulls(sheet.count, TIME),
+            sheet.convert(weight, as_numbers, sheet.delimiter, options.decimal) if weight else None,
+            sheet.convert(event, as_ids) if event else None,
+        )
+    except InvalidRow as error:
+        raise sheet.error(error.row, names[error.field], error.cause) from None
+
+
+def _complete_rows(sheet: Sheet, user: str, item: str, options: PurchaseOptions, tally: Purchases) -> Sheet:
+    if guests := sheet.columns[user].null_count:
+        if guests == sheet.count:
+            raise InvalidArgument(f"{sheet.path}: the column {user!r} is empty; name the users' with --user-column")
+        tally.without_user += guests
+        sheet = sheet.without(sheet.columns[user].is_null())
+    if itemless := sheet.columns[item].null_count:
+        missing = sheet.columns[item].is_null()
+        if not options.skip_missing_items:
+            cause = f"the item id is missing (rows without one: {itemless:,}); --skip-missing-items leaves them out"
+            raise sheet.error(pc.index(missing, True).as_py(), item, cause)
+        tally.without_item += itemless
+        sheet = sheet.without(missing)
+    return sheet
+
+
+def _later_files_win(batches: list[pa.Table]) -> pa.Table:
+    """As if the files were imported one by one: in a single call, what two of them share would add up."""
+    rows = pa.concat_tables(batches)
+    files = np.repeat(np.arange(len(batches)), list(map(len, batches)))
+    keys = {
+        "user": rows["user_id"],
+        "item": rows["item_id"],
+        "event": rows["event_id"],
+        "time": pc.if_else(rows["event_id"].is_null(), rows["timestamp"], None),
+        "returned": pc.less(rows["weight"], 0),
+    }
+    groups = (
+        pa.table({**keys, "file": files, "row": np.arange(len(rows))})
+        .group_by(list(keys))
+        .aggregate([("file", "max"), ("row", "list")])
+    )
+    last_file = np.empty_like(files)
+    sizes = pc.list_value_length(groups["row_list"]).to_numpy()
+    last_file[pc.list_flatten(groups["row_list"]).to_numpy()] = np.repeat(groups["file_max"].to_numpy(), sizes)
+    return rows.filter(files == last_file)

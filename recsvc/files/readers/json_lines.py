@@ -1,0 +1,101 @@
+"""One JSON object per line, or one array of objects."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import Any, Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from recsvc.errors import InvalidArgument
+from recsvc.files.columns import VECTOR, recogniser
+from recsvc.files.readers.layout import ROW_BYTES
+from recsvc.files.readers.source import Request, Source
+from recsvc.files.sheet import Cells, Sheet
+from recsvc.model.batches import TEXT
+
+_ROWS_PER_REPORT: Final = 10_000
+_is_vector = recogniser([VECTOR], [])
+
+
+def read_json_lines(source: Source, request: Request) -> Sheet:
+    def place(row: int) -> str:
+        number, _ = next(islice(_lines(source), row, None))
+        return f"line {number:,}"
+
+    number, first = next(_lines(source), (1, ""))
+    if not first:
+        raise InvalidArgument(f"{source.path} is empty")
+    if first.lstrip().startswith("["):
+        with source.text() as text:
+            records = _parse(source, text.read(), 1)
+        return _gather(source, request, records, lambda row: f"record {row + 1:,}")
+    if not request.every_column and (table := _read_uniform(source, _parse(source, first, number))) is not None:
+        columns = {name: table[name] for name in table.column_names if request.wants(name)}
+        # Arrow turns text that looks like a time into one, and an id must stay as it is.
+        if not any(pa.types.is_timestamp(cells.type) for cells in columns.values()):
+            return Sheet(source.path, table.column_names, columns, len(table), place)
+    return _gather(source, request, (_parse(source, line, number) for number, line in _lines(source)), place)
+
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    with source.text() as text:
+        yield from ((number, line) for number, line in enumerate(text, 1) if not line.isspace())
+
+
+def _parse(source: Source, text: str, line: int) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        line, cause = line + error.lineno - 1, f"{error.msg.removesuffix(' at')} at character {error.colno:,}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise InvalidArgument(f"{source.path}, line {line:,}: not valid JSON Lines, which has one object per line: {cause}")
+
+
+def _read_uniform(source: Source, first: object) -> pa.Table | None:
+    """Arrow is ten times as fast as `json`, but wants one type per key and can't name a bad line."""
+    if source.encoding != "utf-8" or not isinstance(first, dict):
+        return None
+    try:
+        texts = pa.schema({key: TEXT for key, value in first.items() if isinstance(value, str)})
+        table = pyarrow.json.read_json(
+            source.bytes(), pyarrow.json.ReadOptions(block_size=ROW_BYTES), pyarrow.json.ParseOptions(texts)
+        )
+        table.validate(full=True)
+    except (pa.ArrowException, UnicodeError):
+        return None
+    return table
+
+
+def _gather(source: Source, request: Request, records: Iterable[object], place: Callable[[int], str]) -> Sheet:
+    found: dict[str, list[Any] | None] = {}
+    vectors: set[str] = set()
+    count = 0
+    for record in records:
+        if not isinstance(record, dict):
+            raise InvalidArgument(f"{source.path}, {place(count)}: expected a JSON object")
+        for key, value in record.items():
+            if key not in found:
+                found[key] = [] if request.wants(key) else None
+                vectors.update(filter(_is_vector, [key]))
+            if (cells := found[key]) is not None:
+                cells.extend([None] * (count - len(cells)))
+                cells.append(_packed(value) if key in vectors else value)
+        count += 1
+        if count % _ROWS_PER_REPORT == 0 and not isinstance(records, list):
+            source.report(request.progress)
+    columns: dict[str, Cells] = {
+        key: cells + [None] * (count - len(cells)) for key, cells in found.items() if cells is not None
+    }
+    return Sheet(source.path, list(found), columns, count, place)
+
+
+def _packed(value: object) -> object:
+    """As a list, a vector would take eight times the memory. What isn't one is left for the checks to name."""
+    if isinstance(value, list) and set(map(type, value)) == {float}:
+        with np.errstate(over="ignore"):
+            return np.array(value, np.float32)
+    return value

@@ -1,0 +1,1 @@
+"""Cells, as people and programs write them, to typed columns."""

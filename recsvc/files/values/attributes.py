@@ -1,0 +1,97 @@
+"""A column's cells as attribute values. JSON and Parquet carry types; in CSV they are worked out per column."""
+
+import json
+import math
+import re
+import unicodedata
+from datetime import date, time
+from decimal import Decimal
+from typing import Any, Final
+
+from recsvc.files.options import DecimalMark
+from recsvc.files.sheet import BadCell, Cells, each_cell, shown
+from recsvc.files.values.numbers import AmbiguousNumber, decimal_mark, parse_number
+from recsvc.files.values.text import as_text
+
+_BOOLEANS: Final = {"true": True, "false": False}
+# These stand for a missing value among numbers and booleans. Among words, `NA` may be Namibia.
+_MISSING: Final = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "<na>"})
+_LEADING_ZERO: Final = re.compile(r"0\d")
+# A price list with the odd "call us" is still to be filtered by price.
+_LEAST_SHARE_OF_NUMBERS: Final = 0.75
+
+
+def typed_values(cells: Cells) -> list[Any]:
+    return each_cell(cells, _plain)
+
+
+def inferred_values(cells: Cells, delimiter: str, mark: DecimalMark | None) -> list[Any]:
+    texts = string_values(cells)
+    present = [text for text in texts if text is not None and text.lower() not in _MISSING]
+    distinct = dict.fromkeys(present)
+    if not distinct:
+        return texts
+    try:
+        meanings = _booleans(distinct) or _containers(distinct) or _numbers(distinct, present, delimiter, mark)
+    except AmbiguousNumber as error:
+        raise BadCell(texts.index(error.text), f"{error}, or keep the column as text with --string-column") from None
+    return [meanings.get(text or "") for text in texts] if meanings else texts
+
+
+def string_values(cells: Cells) -> list[Any]:
+    """Accents are composed, as they are in a filter that someone types."""
+    return [text and unicodedata.normalize("NFC", text) for text in as_text(cells).to_pylist()]
+
+
+def list_values(cells: Cells) -> list[Any]:
+    """Cells like `red|green`, split at the first of these separators that the column has."""
+    texts = string_values(cells)
+    separator = next((mark for mark in "|;," if any(mark in text for text in texts if text)), None)
+    return [text and [part.strip() for part in text.split(separator) if part.strip()] for text in texts]
+
+
+def _booleans(distinct: dict[str, None]) -> dict[str, Any] | None:
+    if not all(text.lower() in _BOOLEANS for text in distinct):
+        return None
+    return {text: _BOOLEANS[text.lower()] for text in distinct}
+
+
+def _containers(distinct: dict[str, None]) -> dict[str, Any] | None:
+    """Lists and objects written as JSON."""
+    try:
+        return {text: _plain(json.loads(text)) for text in distinct} if all(t[0] in "[{" for t in distinct) else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _numbers(
+    distinct: dict[str, None], present: list[str], delimiter: str, mark: DecimalMark | None
+) -> dict[str, Any] | None:
+    numeric = {text for text in distinct if _is_number(text)}
+    if sum(text in numeric for text in present) < _LEAST_SHARE_OF_NUMBERS * len(present):
+        return None
+    # Postcodes, barcodes and the like.
+    if any(_LEADING_ZERO.match(text) or (text.isdigit() and int(text) >= 2**63) for text in numeric):
+        return None
+    mark = mark or decimal_mark(distinct, delimiter)
+    numbers = {text: parse_number(text, mark) for text in distinct}
+    return {text: text if number is None or abs(number) == math.inf else number for text, number in numbers.items()}
+
+
+def _is_number(text: str) -> bool:
+    return parse_number(text, "point") is not None or parse_number(text, "comma") is not None
+
+
+def _plain(value: object) -> object:
+    """Objects are kept, to be spread over several attributes."""
+    if isinstance(value, float | Decimal):
+        return None if math.isnan(value) else float(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list) and not any(isinstance(element, list | dict | tuple) for element in value):
+        return [str(_plain(element)) for element in value if element is not None]
+    raise ValueError(f"{shown(value)} can't be an attribute; leave the column out with --ignore-column")
