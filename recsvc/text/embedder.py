@@ -1,6 +1,7 @@
 """Finds a sentence-embedding model and loads it, once per process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Final, Protocol
@@ -11,6 +12,10 @@ from numpy.typing import NDArray
 from recsvc.errors import FailedPrecondition
 
 DEFAULT_MODEL: Final = "Xenova/all-MiniLM-L6-v2"
+
+
+# Told the stage, the texts done and their total by whatever is embedded in this context.
+progress: Final[ContextVar[Callable[[str, int, int], None] | None]] = ContextVar("progress", default=None)
 
 
 class Embedder(Protocol):

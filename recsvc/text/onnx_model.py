@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
 from recsvc.errors import FailedPrecondition
+from recsvc.text.embedder import progress
 from recsvc.text.source import graph_file
 
 _DEFAULT_MAX_TOKENS: Final = 256
@@ -49,11 +50,15 @@ class OnnxModel:
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
         distinct = [prompt + text[: self._max_tokens * _CHARACTERS_PER_TOKEN] for text in places]
         vectors = np.empty((len(distinct), self._dimension), np.float32)
+        report, done = progress.get(), 0
         for start in range(0, len(distinct), _TEXTS_TOKENIZED_AT_ONCE):
             encodings = self._tokenizer.encode_batch(distinct[start : start + _TEXTS_TOKENIZED_AT_ONCE])
             tokens = [encoding.ids for encoding in encodings]
             for rows in _runs_of_one_length(tokens):
                 vectors[start + rows] = self._run([tokens[row] for row in rows])
+                done += len(rows)
+                if report:
+                    report("Embedding texts", done, len(distinct))
         return vectors[[places[text] for text in texts]]
 
     def _run(self, tokens: list[list[int]]) -> NDArray[np.float32]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Final
 
@@ -95,7 +96,7 @@ def _gather(source: Source, request: Request, records: Iterable[object], place: 
 
 def _packed(value: object) -> object:
     """As a list, a vector would take eight times the memory. What isn't one is left for the checks to name."""
-    if isinstance(value, list) and set(map(type, value)) == {float}:
-        with np.errstate(over="ignore"):
+    if isinstance(value, list) and set(map(type, value)) <= {float, int}:
+        with np.errstate(over="ignore"), suppress(OverflowError):
             return np.array(value, np.float32)
     return value

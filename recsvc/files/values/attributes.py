@@ -26,16 +26,14 @@ def typed_values(cells: Cells) -> list[Any]:
 
 
 def inferred_values(cells: Cells, delimiter: str, mark: DecimalMark | None) -> list[Any]:
-    texts = string_values(cells)
+    texts = as_text(cells).to_pylist()
     present = [text for text in texts if text is not None and text.lower() not in _MISSING]
     distinct = dict.fromkeys(present)
-    if not distinct:
-        return texts
     try:
         meanings = _booleans(distinct) or _containers(distinct) or _numbers(distinct, present, delimiter, mark)
     except AmbiguousNumber as error:
         raise BadCell(texts.index(error.text), f"{error}, or keep the column as text with --string-column") from None
-    return [meanings.get(text or "") for text in texts] if meanings else texts
+    return [meanings.get(text or "") for text in texts] if meanings else string_values(cells)
 
 
 def string_values(cells: Cells) -> list[Any]:

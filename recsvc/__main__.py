@@ -1,0 +1,4 @@
+from recsvc.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""The `recsvc` command. Its modules import what is heavy only inside a command, so that it starts quickly."""
+
+import io
+import sys
+
+from recsvc.errors import Error
+
+
+def main() -> None:
+    """Exits with 1 for an error, 2 for wrong usage and 130 for Ctrl-C."""
+    from recsvc.cli.app import app
+    from recsvc.cli.output import print_error
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="recsvc")
+    except (Error, OSError) as error:
+        print_error(str(error))
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""One module per family of commands. A docstring is its command's help."""

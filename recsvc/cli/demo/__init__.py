@@ -1,0 +1,1 @@
+"""`recsvc demo`: a made-up shop, indexed, served and asked."""

@@ -1,0 +1,84 @@
+"""The flags that say which results a list may hold."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Final
+
+import typer
+
+_CONDITION: Final = re.compile(r"\s*(?P<name>[^<>=!]+?)\s*(?P<operator>[<>=!]=|[<>=])\s*(?P<value>.*?)\s*", re.DOTALL)
+_BOUNDS: Final = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_NUMBER: Final = re.compile(r"[-+]?(0|[1-9]\d{0,18})?(\.\d+)?([eE][-+]?\d\d?)?")
+
+Count = Annotated[int, typer.Option("-k", min=1, metavar="N", help="How many results.")]
+
+
+@dataclass
+class Selection:
+    k: Count = 10
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help="Such as brand=Acme, 'brand=A|B', brand!=A or 'price<20'. Repeatable."),
+    ] = None
+    filter: Annotated[
+        str | None, typer.Option(metavar="JSON", help="""Any filter, such as '{"price": {"lt": 20}}'.""")
+    ] = None
+    exclude: Annotated[list[str] | None, typer.Option(metavar="ID", help="Leave this id out. Repeatable.")] = None
+    max_per: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=N", help="At most N results per value of an attribute, such as brand=2."),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """For `similar`, `recommend` and their batch forms."""
+        parts = [_condition(text) for text in self.where or ()]
+        if self.filter is not None:
+            parts.append(parse_json(self.filter, "--filter"))
+        return {
+            "k": self.k,
+            "filter": {"and": parts} if len(parts) > 1 else next(iter(parts), None),
+            "exclude": self.exclude or (),
+            "max_per": dict(map(_cap, self.max_per)) if self.max_per else None,
+        }
+
+
+def parse_json(text: str, flag: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"not valid JSON: {error}", param_hint=flag) from None
+
+
+def _condition(text: str) -> dict[str, Any]:
+    match = _CONDITION.fullmatch(text)
+    if not match:
+        raise typer.BadParameter(f"{text!r} is not like brand=Acme or price<20", param_hint="--where")
+    name, operator, value = match.groups()
+    if operator in _BOUNDS:
+        if (bound := _number(value)) is None:
+            raise typer.BadParameter(f"{operator} needs a number, not {value!r}", param_hint="--where")
+        return {name: {_BOUNDS[operator]: bound}}
+    values = [meaning for word in value.split("|") for meaning in _meanings(word)]
+    return {"not": {name: values}} if operator == "!=" else {name: values}
+
+
+def _meanings(word: str) -> list[object]:
+    """A command line has no types, so `38` matches both the number and the text."""
+    meanings = (word, _number(word), {"true": True, "false": False}.get(word.lower()))
+    return [meaning for meaning in meanings if meaning is not None]
+
+
+def _number(word: str) -> int | float | None:
+    if _NUMBER.fullmatch(word):
+        with suppress(ValueError):
+            return int(word) if word.lstrip("+-").isdigit() and abs(int(word)) < 2**63 else float(word)
+    return None
+
+
+def _cap(text: str) -> tuple[str, int]:
+    name, _, count = text.rpartition("=")
+    if not name or not count.strip().isdecimal():
+        raise typer.BadParameter(f"{text!r} is not like brand=2", param_hint="--max-per")
+    return name.strip(), int(count)
