@@ -58,4 +58,6 @@ app.add_typer(importing, name="import", rich_help_panel="Data")
 app.add_typer(exporting, name="export", rich_help_panel="Data")
 _register(app, "Upkeep", maintenance.verify, maintenance.backup, maintenance.restore)
 _register(importing, None, imports.documents, imports.purchases)
-_register(exporting, None, exports.documents, exports.purchases, exports.deleted, exports.recommendations, exports.neighbors)
+_register(
+    exporting, None, exports.documents, exports.purchases, exports.deleted, exports.recommendations, exports.neighbors
+)

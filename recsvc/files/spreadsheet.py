@@ -7,7 +7,11 @@ import pyarrow.compute as pc
 from recsvc.files.sheet import Cells
 
 # A file with exactly one of these headers is an export, whose cells are read back as they were written.
-EXPORT_HEADERS: Final = ('"id"', '"id","text","attributes","vector"', '"user_id","item_id","timestamp","weight","event_id"')
+EXPORT_HEADERS: Final = (
+    '"id"',
+    '"id","text","attributes","vector"',
+    '"user_id","item_id","timestamp","weight","event_id"',
+)
 
 # Text that already has the apostrophe gets one more, or import couldn't tell the two apart.
 _FORMULA_START: Final = r"'*(?:[\t\r\n]|\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"

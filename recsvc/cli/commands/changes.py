@@ -14,7 +14,7 @@ from recsvc.files.options import DocumentOptions
 
 def delete(
     *,
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Documents or items.")] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Documents or items.")] = None,
     file: Annotated[Path | None, typer.Option("--from", metavar="FILE", help="A table with a column of ids.")] = None,
     as_json: AsJson = False,
     target: Target,

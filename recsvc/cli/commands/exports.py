@@ -51,7 +51,9 @@ def documents(
     job.report(rows)
     if vectors and not job.as_json:
         flags = ["--metric", current.metric, "--text-model", current.text_model or "none"]
-        say(f"To fill another store: {shlex.join(['recsvc', 'import', 'documents', str(job.file), *flags])} --store DIR")
+        say(
+            f"To fill another store: {shlex.join(['recsvc', 'import', 'documents', str(job.file), *flags])} --store DIR"
+        )
 
 
 def purchases(*, job: Job) -> None:

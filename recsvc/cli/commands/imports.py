@@ -34,7 +34,7 @@ _COUNTS: Final = {
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="CSV, TSV, JSON Lines or Parquet, plain or gzipped.", show_default=False),
+    typer.Argument(metavar="FILE", help="CSV, TSV, JSON Lines or Parquet, plain or gzipped.", show_default=False),
 ]
 
 
@@ -60,7 +60,6 @@ class Finish:
         except BaseException:
             note("The import is stored, but not indexed; `recsvc reindex` does that.")
             raise
-
 
     def report(self, columns: dict[str, str], counts: dict[str, int], after: Status | None, half: Half) -> None:
         if self.as_json:

@@ -32,10 +32,12 @@ class Listing:
 def similar(
     *,
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="One document, or several recently viewed ones.")
+        list[str] | None, typer.Argument(metavar="ID", help="One document, or several recently viewed ones.")
     ] = None,
     text: Annotated[str | None, typer.Option(help="Search by this text.")] = None,
-    vector: Annotated[str | None, typer.Option(metavar="NUMBERS", help="Search by a vector, such as 0.1,0.7,0.")] = None,
+    vector: Annotated[
+        str | None, typer.Option(metavar="NUMBERS", help="Search by a vector, such as 0.1,0.7,0.")
+    ] = None,
     selection: Selection,
     min_score: Annotated[float | None, typer.Option(help="Leave out results that score less.")] = None,
     ef: Annotated[int | None, typer.Option(help="The search's width, in place of the measured one.")] = None,
@@ -58,7 +60,7 @@ def similar(
 
 def recommend(
     *,
-    user: Annotated[str | None, typer.Argument(metavar="[USER]", help="The user's id.")] = None,
+    user: Annotated[str | None, typer.Argument(metavar="USER", help="The user's id.")] = None,
     basket: Annotated[list[str] | None, typer.Option(metavar="ID", help="An item in the basket. Repeatable.")] = None,
     selection: Selection,
     allow_repeats: AllowRepeats = False,
