@@ -61,7 +61,7 @@ def _batches(layout: Layout) -> Iterator[pa.RecordBatch]:
             csv.ReadOptions(
                 block_size=ROW_BYTES, skip_rows=layout.head_lines, column_names=keys, encoding=layout.source.encoding
             ),
-            csv.ParseOptions(layout.delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
+            csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
             csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), null_values=[""], strings_can_be_null=True),
         )
     except pa.ArrowInvalid:

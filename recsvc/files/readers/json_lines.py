@@ -63,7 +63,9 @@ def _read_uniform(source: Source, first: object) -> pa.Table | None:
     try:
         texts = pa.schema({key: TEXT for key, value in first.items() if isinstance(value, str)})
         table = pyarrow.json.read_json(
-            source.bytes(), pyarrow.json.ReadOptions(block_size=ROW_BYTES), pyarrow.json.ParseOptions(texts)
+            source.bytes(),
+            pyarrow.json.ReadOptions(block_size=ROW_BYTES),
+            pyarrow.json.ParseOptions(explicit_schema=texts),
         )
         table.validate(full=True)
     except (pa.ArrowException, UnicodeError):
