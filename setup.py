@@ -1,9 +1,15 @@
-"""The modules that mypyc compiles: all of index/ but the Numba kernels."""
+"""What a build generates: the gRPC stubs, and mypyc's extensions for all of index/ but the Numba kernels."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 from mypyc.build import mypycify
 from setuptools import setup
+
+protos = sorted(str(path) for path in Path("proto").rglob("*.proto"))
+outputs = ["--python_out=.", "--pyi_out=.", "--grpc_python_out=."]
+subprocess.run([sys.executable, "-m", "grpc_tools.protoc", "--proto_path=proto", *outputs, *protos], check=True)
 
 modules = sorted(
     str(path) for path in Path("index").rglob("*.py") if path.name != "__init__.py" and "kernels" not in path.parts

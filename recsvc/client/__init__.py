@@ -1,0 +1,1 @@
+"""The gRPC client. It imports neither the index nor the storage, and Arrow only to write."""

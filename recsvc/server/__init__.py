@@ -1,0 +1,1 @@
+"""The gRPC server: a supervisor, its workers, and the rebuilds that it starts."""

@@ -1,0 +1,65 @@
+"""Child processes that talk to the supervisor through a pipe, and die with it."""
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from recsvc.server.monitoring.logs import configure_logs
+
+# Neither LMDB nor gRPC survives a fork.
+_SPAWN = multiprocessing.get_context("spawn")
+# Starting a process also reaps finished ones, which would race with another thread's wait for its own.
+_REAPING = threading.Lock()
+
+
+class Child:
+    """Runs `main(pipe, *arguments)`."""
+
+    def __init__(self, name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:
+        self.pipe, far_end = _SPAWN.Pipe()
+        self._process = _SPAWN.Process(target=_enter, args=(name, log_level, main, far_end, *arguments), name=name)
+        with _REAPING, far_end:
+            self._process.start()
+
+    def receive(self) -> Any:
+        """The next message, or None once the process has ended."""
+        with suppress(EOFError, ConnectionError):
+            return self.pipe.recv()
+        return None
+
+    def terminate(self) -> None:
+        with _REAPING:
+            self._process.terminate()
+
+    def kill_after(self, seconds: float) -> None:
+        if not multiprocessing.connection.wait([self._process.sentinel], max(seconds, 0)):
+            with _REAPING:
+                self._process.kill()
+
+    def wait(self) -> str:
+        """How the process ended, in words."""
+        multiprocessing.connection.wait([self._process.sentinel])
+        with _REAPING:
+            self._process.join()
+        self.pipe.close()
+        code = self._process.exitcode or 0
+        return f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+
+
+def _enter(name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:
+    # Ctrl-C reaches the whole process group, and the supervisor decides what follows.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_logs(log_level, name)
+    main(*arguments)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

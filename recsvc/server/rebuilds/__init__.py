@@ -1,0 +1,1 @@
+"""When rebuilds start, and where they run."""

@@ -1,0 +1,1 @@
+"""The three services. They only convert: the engine checks and does everything."""
