@@ -1,0 +1,23 @@
+"""What can go wrong with a store's files. Errors of the operating system stay OSError."""
+
+from pathlib import Path
+
+
+class StorageError(Exception):
+    pass
+
+
+class Missing(StorageError):
+    """There is no store in the folder."""
+
+
+class Refused(StorageError):
+    """The store is sound, but can't be used like this: its format is too new, or another process holds it."""
+
+
+class Damaged(StorageError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged: {self.args[1]}. Restore the store from a backup."
