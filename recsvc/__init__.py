@@ -70,8 +70,8 @@ def connect(address: str, token: str | None = None, **options: Any) -> "Client":
     return Client(address, token, **options)
 
 
-def knn_graph(matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: int | None = None) -> tuple[Any, Any]:
+def knn_graph(csr_matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: int | None = None) -> tuple[Any, Any]:
     """The k nearest rows by cosine of each row of a non-negative CSR matrix: indices (-1 for none) and scores."""
     from recsvc import knn
 
-    return knn.knn_graph(matrix, k, target_recall, jobs)
+    return knn.knn_graph(csr_matrix, k, target_recall, jobs)

@@ -27,7 +27,7 @@ class Hits:
 
     ids: list[str]
     scores: list[float]
-    # Recommendations only. Scores compare within one source, not between two.
+    # Recommendations only. Neighbours' items score above 0, similar ones between -1 and 0, popular ones below that.
     sources: list[Source] | None = None
     # Empty on the last page and in batches.
     next_page_token: str = ""

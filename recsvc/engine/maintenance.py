@@ -1,0 +1,28 @@
+"""Checking, backing up and restoring a store. All are safe beside a running server."""
+
+from os import PathLike
+from pathlib import Path
+
+from recsvc.engine.embedded import Engine
+from recsvc.engine.faults import storage_errors
+from recsvc.model.results import Status
+from storage.backup import copy_store
+from storage.store import Store
+
+
+def verify(path: str | PathLike[str]) -> Status:
+    """Read every byte of data against its checksum, and check the indexes. Raises DataLoss, naming the file."""
+    # Opening a view does just that.
+    with Engine(path, create=False) as engine:
+        return engine.status()
+
+
+def backup(path: str | PathLike[str], destination: str | PathLike[str]) -> None:
+    """Copy the store as it is now into a new folder. The copy is verified, and is itself a store."""
+    with storage_errors():
+        copy_store(Store(path), Path(destination), check=verify)
+
+
+def restore(source: str | PathLike[str], path: str | PathLike[str]) -> None:
+    """Make a store from a backup. An existing store is never overwritten."""
+    backup(source, path)
