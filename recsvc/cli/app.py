@@ -8,6 +8,7 @@ import typer
 from recsvc.cli.commands import changes, exports, imports, maintenance, queries, reindex, status
 from recsvc.cli.demo.command import demo
 from recsvc.cli.groups import with_option_groups
+from recsvc.cli.serve import serve
 from recsvc.settings import Configurable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -51,7 +52,7 @@ def _register(parent: typer.Typer, panel: str | None, *commands: Callable[..., N
         parent.command(cls=Configurable, rich_help_panel=panel)(with_option_groups(command))
 
 
-_register(app, "Run", demo)
+_register(app, "Run", demo, serve)
 _register(app, "Ask", queries.similar, queries.recommend, queries.neighbors, queries.history, status.status)
 _register(app, "Data", reindex.reindex, changes.delete, changes.erase_user)
 app.add_typer(importing, name="import", rich_help_panel="Data")

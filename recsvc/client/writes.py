@@ -34,7 +34,7 @@ def upserts(
 def updates(ids: Any, attributes: Any) -> list[pb.UpdateAttributesRequest]:
     attributes = [attributes] if isinstance(attributes, Mapping) or attributes is None else list(attributes)
     batch = batches.document_batch(ids, attributes=attributes)
-    changes = []
+    changes: list[pb.AttributeUpdate] = []
     for name, given, checked in zip(batch["id"].to_pylist(), attributes, batch["attributes"].to_pylist(), strict=True):
         if given is None:
             raise InvalidRow(len(changes), "attributes", "must be a dict, not NoneType")

@@ -78,7 +78,7 @@ class Endpoint:
                 handlers[method.name] = method_handler(
                     method, getattr(servicer, method.name), route.reporter, route.lane
                 )
-        self._server.add_registered_method_handlers(name, handlers)  # type: ignore[attr-defined]
+        self._server.add_registered_method_handlers(name, handlers)
 
 
 def _lane(method: Method) -> str:

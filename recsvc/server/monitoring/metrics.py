@@ -1,7 +1,7 @@
 """Prometheus metrics of the whole server: all workers' calls, the store, and the rebuilds."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate
@@ -18,7 +18,7 @@ from recsvc.server.monitoring.counters import LATENCY_BOUNDS, METHOD_NAMES, SOUR
 
 
 class _Sources(Collector):
-    def __init__(self, sources: list[Callable[[], Iterable[Metric]]]) -> None:
+    def __init__(self, sources: list[Callable[[], Iterator[Metric]]]) -> None:
         self._sources = sources
 
     def collect(self) -> Iterator[Metric]:
@@ -27,7 +27,7 @@ class _Sources(Collector):
 
 
 @contextmanager
-def serve_metrics(address: Address, sources: list[Callable[[], Iterable[Metric]]]) -> Iterator[Address]:
+def serve_metrics(address: Address, sources: list[Callable[[], Iterator[Metric]]]) -> Iterator[Address]:
     """Each scrape calls every source. Yields the address with port 0 replaced."""
     require_free(address)
     registry = CollectorRegistry()

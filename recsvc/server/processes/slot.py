@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Final
 
 import structlog
@@ -38,7 +39,7 @@ class WorkerSlot:
         self.failure: Error | None = None
         self.restarts = 0
         self._name = f"worker-{number}"
-        self._start = lambda: Child(self._name, settings.log_level, work, address, settings, security, self.counters)
+        self._start = partial(Child, self._name, settings.log_level, work, address, settings, security, self.counters)
         self._rebuilds = rebuilds
         self._notify = notify
         self._stopping = threading.Event()

@@ -52,7 +52,8 @@ class Recommender:
     def BatchRecommendItems(self, request: pb.BatchRecommendItemsRequest) -> pb.BatchRecommendItemsResponse:
         _check_results(len(request.user_ids), request.k)
         response = pb.BatchRecommendItemsResponse()
-        for hits in self._database.recommend_batch(**{"user_ids": []} | _arguments(request)):
+        arguments = _arguments(request)
+        for hits in self._database.recommend_batch(arguments.pop("user_ids", []), **arguments):
             self._count_sources(hits)
             put_hits(response.results.add(), hits)
         return response
