@@ -35,6 +35,8 @@ class GenerationFile(Record):
     last_write: int
     # Its documents or purchases.
     rows: int
+    # As its build measured it. Here, so that metrics need not map the file.
+    recall: float | None = None
     built_at: float
     build_seconds: float
 

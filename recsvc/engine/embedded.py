@@ -263,7 +263,7 @@ def _index_status(store: Store, half: Half, view: DocumentView | UserView) -> In
         built_at=datetime.fromtimestamp(generation.built_at, UTC) if generation else None,
         build_seconds=generation.build_seconds if generation else 0.0,
         size_bytes=store.size_bytes(half),
-        recall=view.facts.get("recall"),
+        recall=generation.recall if generation else None,
         pending_writes=backlog.writes,
         pending_rows=backlog.rows,
         settings=asdict(settings_of(half, files.settings)),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recsvc.engine.document_search import DocumentSearch, Effort
 from recsvc.engine.embedding import embed_queries
 from recsvc.engine.listing import Listing, Wanted, without
-from recsvc.errors import FailedPrecondition, InvalidArgument, NotFound
+from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFound
 from recsvc.model import limits
 from recsvc.model.arguments import as_count, as_floats, as_ids, as_text, find_bad_vector
 from recsvc.model.results import Hits
@@ -21,7 +21,7 @@ _DEFAULT_EFFORT = Effort()
 
 
 class SimilarRequest:
-    __slots__ = ("_effort", "_listing", "_min_score", "_search")
+    __slots__ = ("_effort", "_is_batch", "_listing", "_min_score", "_search")
 
     def __init__(
         self,
@@ -35,6 +35,7 @@ class SimilarRequest:
         **options: Any,
     ) -> None:
         self._search = search
+        self._is_batch = False
         self._listing = Listing(k, filter, exclude, **options)
         self._effort = _DEFAULT_EFFORT
         if exact or ef is not None:
@@ -57,6 +58,7 @@ class SimilarRequest:
     def answer_batch(self, vectors: object, ids: object, texts: Iterable[object] | None) -> list[Hits]:
         if (vectors is not None) + (ids is not None) + (texts is not None) != 1:
             raise InvalidArgument("give exactly one of vectors, ids or texts")
+        self._is_batch = True
         if ids is not None:
             lists = self._like_each_document(as_ids(ids, "ids"))
         else:
@@ -71,7 +73,8 @@ class SimilarRequest:
     def _checked(self, queries: NDArray[np.float32]) -> NDArray[np.float32]:
         view = self._search.view
         if bad := find_bad_vector(queries, view.manifest.dimension, view.metric):
-            raise InvalidArgument(f"query vector {bad[0]} {bad[1]}" if len(queries) > 1 else f"the query {bad[1]}")
+            row, cause = bad[0], f"the query {bad[1]}"
+            raise InvalidRow(row, "vector", cause) if self._is_batch else InvalidArgument(cause)
         return queries
 
     def _embedded(self, texts: Sequence[object]) -> NDArray[np.float32]:

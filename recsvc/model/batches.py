@@ -113,7 +113,7 @@ def id_column(values: Any, field: str, optional: bool = False) -> Any:
     def checked(value: object) -> str | None:
         return None if optional and value in (None, "") else as_id(value, "the id")
 
-    values = _listed(values)
+    values = as_column(values)
     column = _arrow(values, lambda kind: _is_text(kind) or pa.types.is_integer(kind))
     if column is not None:
         column = column.cast(TEXT)
@@ -146,7 +146,7 @@ def _table(schema: pa.Schema, **columns: Any) -> pa.Table:
     return pa.table(columns, schema)
 
 
-def _listed(values: Any) -> Any:
+def as_column(values: Any) -> Any:
     """A lone value counts as a column of one."""
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         return [values]
@@ -170,7 +170,7 @@ def _arrow(values: Any, wanted: Callable[[pa.DataType], bool]) -> Any:
 
 def _each(values: Any, field: str, convert: Callable[[Any], object]) -> list[Any]:
     """Value by value, which is slow but names the row that is wrong."""
-    values = _listed(values)
+    values = as_column(values)
     converted = []
     for row, value in enumerate(values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values):
         try:
@@ -205,7 +205,7 @@ def _text_column(texts: Any) -> Any:
             raise InvalidArgument(f"must be a string, not {type(text).__name__}")
         return None if text is None else as_utf8(text, "the text").decode()
 
-    texts = _listed(texts)
+    texts = as_column(texts)
     column = _arrow(texts, _is_text)
     column = pa.array(_each(texts, "text", checked), TEXT) if column is None else column.cast(TEXT)
     sizes = pc.binary_length(column)
@@ -243,7 +243,7 @@ def _time_column(timestamps: Any) -> Any:
             return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
         return _number(value, "a datetime or Unix seconds")
 
-    timestamps = _listed(timestamps)
+    timestamps = as_column(timestamps)
     # In a list that mixes numbers and datetimes, Arrow would read the numbers as microseconds.
     mixed = isinstance(timestamps, list) and len(set(map(type, timestamps)) - {type(None)}) > 1
     wanted = (pa.types.is_timestamp, pa.types.is_date, _is_number)
@@ -261,7 +261,7 @@ def _time_column(timestamps: Any) -> Any:
 
 
 def _weight_column(weights: Any) -> Any:
-    weights = _listed(weights)
+    weights = as_column(weights)
     column = _arrow(weights, _is_number)
     if column is None:
         column = pa.array(_each(weights, "weight", lambda value: _number(value, "a number")), pa.float64())

@@ -92,6 +92,7 @@ def _rebuild_half(store: Store, half: Half, job: Job) -> bool:
         checksum=checksum,
         last_write=last_write,
         rows=outcome.rows,
+        recall=outcome.generation.facts.get("recall"),
         built_at=time.time(),
         build_seconds=time.monotonic() - began,
     )
