@@ -1,0 +1,220 @@
+"""Building the document index, in stages: choose codes, link, repair, prune, tune."""
+
+from typing import Any, Final
+
+import numpy as np
+
+from index.building import Arrays, Facts, InProcess, Progress, Shared, Workers, no_progress
+from index.documents.assembly import Assembled, assemble, first_equal_rows, narrowed
+from index.documents.codes.choosing import Candidates
+from index.documents.codes.codec import Codec
+from index.documents.codes.fitting import Cloud
+from index.documents.graph.inheriting import inherit
+from index.documents.graph.layers import Tier, link_layers
+from index.documents.graph.pruning import prune
+from index.documents.graph.repair import repair
+from index.documents.sample import Sample, draw_sample
+from index.documents.searcher import DocumentIndex
+from index.documents.settings import DocumentSettings
+from index.documents.spaces import Floats, Ints, Rows, gather, lengths
+from index.documents.stored import load_graph
+from index.documents.tuning import REPORTED_K, tune
+from index.kernels.vectors.layout import COSINE, L2
+
+# Up to this many documents, exact search is as fast as any, and there is nothing to tune.
+ALWAYS_EXACT: Final = 1000
+# Below this many, starting processes takes longer than they save.
+PARALLEL_BUILD: Final = 40_000
+# Once this share of the documents has come or gone since the graph was new, it is linked afresh.
+MOST_CHURN: Final = 0.3
+UNTUNED: Final = [{"k": 1, "ef": 64, "rerank": 32}, {"k": 100, "ef": 200, "rerank": 200}]
+
+
+class Built:
+    """Node j of the index is row `order[j]` of the input."""
+
+    def __init__(self, order: Ints, arrays: Arrays, facts: Facts) -> None:
+        self.order = order
+        self.arrays = arrays
+        self.facts = facts
+
+
+class Choice:
+    """The codes to search on and to link on, None meaning the vectors themselves, and the sample that chose them."""
+
+    def __init__(self, search: Codec | None, linking: Codec | None, sample: Sample | None) -> None:
+        self.search = search
+        self.linking = linking
+        self.sample = sample
+
+
+def build(
+    vectors: Floats,
+    metric: str,
+    settings: DocumentSettings,
+    workers: Workers,
+    progress: Progress = no_progress,
+    previous: tuple[DocumentIndex, Ints] | None = None,
+) -> Built:
+    """`previous` is the last index, with its node for each row of `vectors` or -1. The result is deterministic."""
+    if len(vectors) < PARALLEL_BUILD or workers.jobs == 1:
+        workers = InProcess()
+    progress("choosing codes", 0, 1)
+    stored = narrowed(vectors)
+    choice = choose_codes(stored, metric, settings, workers)
+    codes = stored if choice.search is None else choice.search.encode(stored)
+    leaders = first_equal_rows(codes)
+    progress("choosing codes", 1, 1)
+
+    churn = _churn(previous, metric, settings)
+    extended = previous if churn <= MOST_CHURN else None
+    tiers = link(stored, metric, leaders, choice, settings, workers, progress, extended)
+    built = finish(stored, metric, tiers, leaders, choice, codes, settings, workers, progress)
+    built.facts.update(extended=extended is not None, churn=0.0 if extended is None else churn)
+    return built
+
+
+def euclidean(vectors: Rows, metric: str) -> tuple[Rows, str]:
+    """The points, and their metric, that links are chosen and pruned on.
+
+    For the dot product an extra coordinate gives all vectors one length. A query has 0 there, so the nearer a point
+    is to it, the larger their product.
+    """
+    if metric != "dot":
+        return vectors, metric
+    squares = np.square(lengths(vectors))
+    return np.concatenate([vectors, np.sqrt(squares.max() - squares)[:, None]], axis=1, dtype=np.float32), "l2"
+
+
+def choose_codes(vectors: Rows, metric: str, settings: DocumentSettings, workers: Workers) -> Choice:
+    if len(vectors) <= ALWAYS_EXACT:
+        return Choice(None, None, None)
+    sample = draw_sample(workers.share(vectors), len(vectors), metric, workers)
+    candidates = Candidates(vectors, metric, sample)
+    if settings.bits:
+        search = None if settings.bits == 32 else Cloud(vectors, metric == "cosine").plain_codec(settings.bits)
+    else:
+        search = candidates.for_search()
+    if metric == "dot":
+        points, _ = euclidean(vectors, metric)
+        candidates = Candidates(
+            points, "l2", draw_sample(InProcess().share(points), len(points), "l2", InProcess(), 128)
+        )
+    return Choice(search, candidates.for_linking(), sample)
+
+
+def link(
+    vectors: Rows,
+    metric: str,
+    leaders: Ints,
+    choice: Choice,
+    settings: DocumentSettings,
+    workers: Workers,
+    progress: Progress,
+    extended: tuple[DocumentIndex, Ints] | None = None,
+) -> list[Tier]:
+    """The layers over the rows that lead themselves. Their members are rows of `vectors`."""
+    points, space = euclidean(vectors, metric)
+    distinct = np.flatnonzero(leaders == np.arange(len(leaders))).astype(np.int32)
+    rows = points.astype(np.float32, copy=False) if choice.linking is None else choice.linking.encode(points)
+    if len(distinct) < len(rows):
+        rows = rows[distinct]
+    inherited = None if extended is None else inherit(extended[0], extended[1][distinct])
+    tiers = link_layers(rows, COSINE if space == "cosine" else L2, settings, workers, progress, inherited)
+    for tier in tiers:
+        tier.members = distinct[tier.members]
+    return tiers
+
+
+def finish(
+    vectors: Rows,
+    metric: str,
+    tiers: list[Tier],
+    leaders: Ints,
+    choice: Choice,
+    codes: Rows,
+    settings: DocumentSettings,
+    workers: Workers,
+    progress: Progress,
+) -> Built:
+    """Repair, prune and tune. Where codes can't meet the target the vectors are searched, and failing that, scanned."""
+    for codec in [None] if choice.search is None else [choice.search, None]:
+        progress("checking links", 0, 2)
+        graph = assemble(vectors, metric, tiers, leaders, codec, codes, settings)
+        _repair(graph, workers)
+        progress("checking links", 1, 2)
+        pruned = _prune(graph, settings.alpha)
+        progress("checking links", 2, 2)
+        progress("tuning", 0, 1)
+        plan = _tune(graph, choice.sample, settings.target_recall)
+        progress("tuning", 1, 1)
+        if plan or settings.target_recall == 1:
+            break
+    facts = graph.facts | _summary(plan, codec) | {"edges_pruned": pruned, "ef_construction": settings.ef_construction}
+    return Built(graph.order, graph.arrays, facts)
+
+
+def _churn(previous: tuple[DocumentIndex, Ints] | None, metric: str, settings: DocumentSettings) -> float:
+    if previous is None:
+        return np.inf
+    old, nodes = previous
+    alike = (old.facts["metric"], old.graph.layers[0].degree, old.facts["ef_construction"])
+    if alike != (metric, settings.degree, settings.ef_construction) or len(nodes) <= ALWAYS_EXACT:
+        return np.inf
+    kept = int(np.count_nonzero(nodes >= 0))
+    return float(old.facts.get("churn", 0.0) + (old.count - kept + len(nodes) - kept) / len(nodes))
+
+
+def _repair(graph: Assembled, workers: Workers) -> None:
+    arrays, facts = graph.arrays, graph.facts
+    if facts["metric"] == "dot":
+        # A vector is seldom its own best match by the dot product, so documents are sought where they were linked.
+        points, _ = euclidean(arrays["vectors"], "dot")
+        arrays = {name: array for name, array in arrays.items() if name.startswith(("links", "below", "twins"))}
+        arrays["vectors"] = points
+        for level, nodes in enumerate(_nodes_of_layers(graph)[1:], 1):
+            arrays[f"rows.{level}"] = gather(points, nodes)
+        facts = {"metric": "l2", "codecs": {}, "layers": [{"jl": False}] * len(facts["layers"])}
+    shared: dict[str, Shared] = {name: workers.share(array) for name, array in arrays.items()}
+    repair(shared, facts, workers)
+    graph.arrays["links.0"][:] = shared["links.0"].array()
+
+
+def _prune(graph: Assembled, alpha: float) -> int:
+    points, space = euclidean(graph.arrays["vectors"], graph.facts["metric"])
+    pruned = 0
+    for level, nodes in enumerate(_nodes_of_layers(graph)):
+        links = graph.arrays[f"links.{level}"]
+        pruned += prune(points[nodes] if level else points, COSINE if space == "cosine" else L2, links, alpha)
+        graph.facts["layers"][level]["edges"] = int(np.count_nonzero(links != np.arange(len(links))[:, None]))
+    return pruned
+
+
+def _nodes_of_layers(graph: Assembled) -> list[Any]:
+    nodes = [np.arange(len(graph.order))]
+    for level in range(1, len(graph.facts["layers"])):
+        nodes.append(nodes[-1][graph.arrays[f"below.{level}"]])
+    return nodes
+
+
+def _tune(graph: Assembled, sample: Sample | None, target: float) -> list[Facts]:
+    if sample is None or target == 1:
+        return []
+    node_of = np.full(len(graph.order) + 1, -1, np.int32)
+    node_of[graph.order] = np.arange(len(graph.order), dtype=np.int32)
+    by_node = Sample(node_of[sample.rows], node_of[sample.neighbours], sample.scores)
+    return tune(load_graph(graph.arrays, graph.facts), by_node, graph.leaders, target)
+
+
+def _summary(plan: list[Facts], codec: Codec | None) -> Facts:
+    if not plan:
+        return {"search": "exact", "recall": 1.0, "plan": UNTUNED}
+    reported = next(point for point in plan if point["k"] == REPORTED_K)
+    return {
+        "search": "vectors" if codec is None else f"{codec.bits}-bit codes",
+        "reduction": codec.outputs if codec is not None and codec.outputs < codec.inputs else None,
+        "recall": reported["recall"],
+        "ef": reported["ef"],
+        "rerank": reported["rerank"],
+        "plan": plan,
+    }

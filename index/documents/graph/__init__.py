@@ -1,0 +1,1 @@
+"""Building the layers of the graph."""

@@ -1,0 +1,52 @@
+"""How hard to search for k results: what tuning measured at a few values of k, carried over to the others."""
+
+import math
+from typing import Final
+
+import numpy as np
+from mypy_extensions import i64
+
+from index.building import Facts
+
+# Even for k = 1. The build makes sure that a search this wide finds every document by its own vector.
+MIN_EF: Final = 12
+# The rerank deepens more slowly than the pool widens, since what the wider pool adds is mostly far from the top.
+DEPTH_GROWTH: Final = 0.7
+REMEMBERED: Final = 4096
+
+
+class Effort:
+    """The pool's size, and how many of its best candidates get an exact score."""
+
+    def __init__(self, ef: i64, depth: i64) -> None:
+        self.ef = ef
+        self.depth = depth
+
+
+class Plan:
+    """`points` are {"k", "ef", "rerank"}, by rising k."""
+
+    def __init__(self, points: list[Facts]) -> None:
+        self._log_ks = [math.log(point["k"]) for point in points]
+        self._log_efs = [math.log(point["ef"] / point["k"]) for point in points]
+        self._log_depths = [math.log(point["rerank"] / point["k"]) for point in points]
+        self._efforts: dict[int, Effort] = {}
+
+    def effort(self, k: int) -> Effort:
+        """Between the points, ef / k follows a straight line on log scales. Past the last it would only fall."""
+        effort = self._efforts.get(k)
+        if effort is None:
+            ef, depth = (
+                max(k, math.ceil(k * math.exp(np.interp(math.log(k), self._log_ks, ratios)) - 1e-6))
+                for ratios in (self._log_efs, self._log_depths)
+            )
+            effort = Effort(max(ef, depth, MIN_EF), depth)
+            if len(self._efforts) < REMEMBERED:
+                self._efforts[k] = effort
+        return effort
+
+
+def with_ef(effort: Effort, k: int, ef: int) -> Effort:
+    ef = max(ef, k)
+    depth = k + math.ceil(int(effort.depth - k + 1) * math.pow(ef / int(effort.ef), DEPTH_GROWTH)) - 1
+    return Effort(ef, min(depth, ef))

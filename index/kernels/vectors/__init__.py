@@ -1,0 +1,1 @@
+"""Kernels of the document index: they fetch rows and measure them against a query."""

@@ -1,0 +1,154 @@
+"""Measuring rows against the lanes' queries. A cost is any number that is lower for a better match."""
+
+import numpy as np
+
+from index.kernels.vectors import simd
+from index.kernels.vectors.aiming import aim_at_row
+from index.kernels.vectors.calling import (
+    Kernel,
+    desk_at,
+    float32s,
+    helper,
+    int32s,
+    int64s,
+    layer_at,
+    space_at,
+    subroutine,
+    uint8s,
+    uint32s,
+)
+from index.kernels.vectors.exact import cost_of, exact_score, prefetch_row, slot_address
+from index.kernels.vectors.layout import BYTES, MAX_PICKS, NIBBLES, NO_BOUND, NODE_BITS, SLOT_HEADER
+
+# How far prefetching runs ahead of measuring.
+BYTES_AHEAD = 4096
+
+
+@subroutine
+def _measure(space_address: int, slot: int, listed: int, count: int, ahead: int, bound: int, out: int) -> int:
+    """Write the keys below `bound` of the listed nodes, and return how many. The list runs on for `ahead` more."""
+    space, nodes, keys = space_at(space_address), int32s(listed), int64s(out)
+    rows, stride, kind, query = space.rows, space.stride, space.kind, slot + SLOT_HEADER
+    weight, offset = float32s(slot)[0], float32s(slot)[1]
+    kept = 0
+    for place in range(count):
+        if ahead:
+            prefetch_row(rows + nodes[place + ahead] * stride, stride)
+        node = np.int64(nodes[place])
+        if kind == NIBBLES:
+            cost = simd.nibble_cost(rows + node * stride, query, stride, weight)
+        elif kind == BYTES:
+            cost = simd.byte_cost(rows + node * stride, query, stride, weight) + offset
+        else:
+            cost = np.float32(cost_of(exact_score(space_address, node, slot), space.metric))
+        key = simd.sortable(cost) << 32 | node << 1
+        keys[kept] = key
+        kept += key < bound
+    return kept
+
+
+@helper
+def _start_fetching(space_address: int, listed: int, count: int) -> int:
+    """Prefetch the first listed rows, pad the list for `_measure` to run ahead in, and return by how many."""
+    space, nodes = space_at(space_address), int32s(listed)
+    ahead: int = max(2, min(BYTES_AHEAD // space.stride, 64))
+    for place in range(min(ahead, count)):
+        prefetch_row(space.rows + nodes[place] * space.stride, space.stride)
+    for place in range(ahead):
+        nodes[count + place] = 0
+    return ahead
+
+
+@Kernel
+def expand(desk_address: int, layer_address: int, lanes: int) -> None:
+    """For each lane, measure the neighbours of its picks that it has not seen."""
+    desk, layer = desk_at(desk_address), layer_at(layer_address)
+    picks, fresh, fresh_counts = int64s(desk.picks), int32s(desk.fresh), int64s(desk.fresh_counts)
+    links, degree = layer.links, layer.degree
+    last_slot, stamp = int64s(desk.visit)[0] - 1, int64s(desk.visit)[1]
+    for pick in range(lanes * MAX_PICKS):
+        if picks[pick] >= 0:
+            prefetch_row(links + 4 * degree * picks[pick], 4 * degree)
+    total = 0
+    for lane in range(lanes):
+        seen, start = uint32s(desk.seen + 4 * lane * (last_slot + 1)), total
+        for pick in range(lane * MAX_PICKS, (lane + 1) * MAX_PICKS):
+            if picks[pick] < 0:
+                break
+            seen[picks[pick] & last_slot] = picks[pick] + stamp
+            neighbours = uint32s(links + 4 * degree * picks[pick])
+            for column in range(degree):
+                node = np.int64(neighbours[column])
+                mark = np.uint32(node + stamp)
+                fresh[total] = node
+                total += seen[node & last_slot] != mark
+                seen[node & last_slot] = mark
+        fresh_counts[lane] = total - start
+    ahead, listed = _start_fetching(layer.space, desk.fresh, total), desk.fresh
+    for lane in range(lanes):
+        slot = slot_address(desk_address, lane, space_at(layer.space).slot)
+        out, bound = desk.found + 8 * lane * desk.found_stride, int64s(desk.bounds)[lane]
+        int64s(desk.found_counts)[lane] = _measure(layer.space, slot, listed, fresh_counts[lane], ahead, bound, out)
+        listed += 4 * fresh_counts[lane]
+
+
+@Kernel
+def measure_listed(desk_address: int, space_address: int, listed: int, count: int, lanes: int) -> None:
+    """Measure the same nodes for every lane."""
+    desk = desk_at(desk_address)
+    for place in range(count):
+        int32s(desk.fresh)[place] = int32s(listed)[place]
+    ahead = _start_fetching(space_address, desk.fresh, count)
+    for lane in range(lanes):
+        slot = slot_address(desk_address, lane, space_at(space_address).slot)
+        out, bound = desk.found + 8 * lane * desk.found_stride, int64s(desk.bounds)[lane]
+        int64s(desk.found_counts)[lane] = _measure(space_address, slot, desk.fresh, count, ahead, bound, out)
+        ahead = 0
+
+
+@Kernel
+def measure_from_node(desk_address: int, space_address: int, node: int, listed: int, count: int, out: int) -> None:
+    """Write a key for each listed node, whose cost is its squared distance from `node`. Uses lane 0."""
+    aim_at_row(desk_address, space_address, node, 0)
+    slot = slot_address(desk_address, 0, space_at(space_address).slot)
+    _measure(space_address, slot, listed, count, 0, NO_BOUND, out)
+
+
+@Kernel
+def enter(desk_address: int, layer_address: int, above_address: int, lanes: int) -> None:
+    """Measure each lane's first pick. If `above_address` is not 0, picks are numbered as in that layer."""
+    desk, space_address = desk_at(desk_address), layer_at(layer_address).space
+    for lane in range(lanes):
+        node = int64s(desk.picks)[lane * MAX_PICKS]
+        int32s(desk.fresh)[0] = int32s(layer_at(above_address).below)[node] if above_address else node
+        slot = slot_address(desk_address, lane, space_at(space_address).slot)
+        out = desk.found + 8 * lane * desk.found_stride
+        int64s(desk.found_counts)[lane] = _measure(space_address, slot, desk.fresh, 1, 0, NO_BOUND, out)
+
+
+@Kernel
+def flag_allowed(desk_address: int, twins: int, count: int, mask: int, lanes: int, depth: int) -> None:
+    """Set the low bit of each pool's first keys to whether `mask` holds the node or one of its twins."""
+    desk = desk_at(desk_address)
+    for lane in range(lanes):
+        pool = int64s(desk.pools + 8 * lane * desk.pool_stride)
+        for place in range(min(depth, int64s(desk.sizes)[lane])):
+            node = (pool[place] & NODE_BITS) >> 1
+            while twins and node + 1 < count and uint8s(twins)[node + 1] and not uint8s(mask)[node]:
+                node += 1
+            pool[place] = pool[place] & -2 | (uint8s(mask)[node] != 0)
+
+
+@Kernel
+def measure_links(desk_address: int, space_address: int, links: int, degree: int, out: int) -> None:
+    """Write the Euclidean length of every link between vectors, as float32."""
+    space, slot, ends = space_at(space_address), slot_address(desk_address, 0, 0), int32s(links)
+    for node in range(space.count):
+        aim_at_row(desk_address, space_address, node, 0)
+        for at in range(node * degree, (node + 1) * degree):
+            if node + 1 < space.count:
+                prefetch_row(space.rows + ends[at + degree] * space.stride, space.stride)
+            cost = (
+                0.0 if ends[at] == node else cost_of(exact_score(space_address, np.int64(ends[at]), slot), space.metric)
+            )
+            float32s(out)[at] = np.sqrt(cost)
