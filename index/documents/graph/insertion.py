@@ -126,7 +126,14 @@ def add_links(layer: Layer, sources: Ints, ends: Ints) -> None:
         nodes, rows = as_vec(part), as_vec(layer.links[part])
         for at in range(len(nodes)):
             _extend_row(
-                selector, nodes[at], rows, at * degree, degree, additions, i64(starts[first + at]), i64(starts[first + at + 1])
+                selector,
+                nodes[at],
+                rows,
+                at * degree,
+                degree,
+                additions,
+                i64(starts[first + at]),
+                i64(starts[first + at + 1]),
             )
         layer.links[part] = writable(rows, np.int32).reshape(-1, degree)
 
