@@ -42,7 +42,7 @@ class Codec:
         points = vectors / lengths(vectors)[:, None] if self.unit else vectors.astype(np.float64)
         points -= self.centre
         points *= self.scale
-        scaled: Any = np.clip(points, -1e30, 1e30, out=np.empty(points.shape, np.float32))
+        scaled: Floats = np.clip(points, -1e30, 1e30, out=points).astype(np.float32)
         return self._projected(scaled)
 
     def directions(self, vectors: Rows) -> Floats:
@@ -52,7 +52,7 @@ class Codec:
     def _projected(self, points: Floats) -> Floats:
         if not len(self.matrix):
             return points
-        projected: Floats = points @ (self.matrix.T * np.float32(self.matrix_scale))
+        projected: Floats = points @ np.multiply(self.matrix.T, self.matrix_scale, dtype=np.float32)
         return projected
 
     def encode(self, vectors: Rows) -> Rows:
