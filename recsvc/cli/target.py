@@ -47,6 +47,7 @@ class Target:
             str(self.server),
             self.token,
             timeout=self.timeout,
+            retries=2,
             tls=self.tls,
             tls_ca=self.tls_ca,
             tls_cert=self.client_cert,

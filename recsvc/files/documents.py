@@ -24,6 +24,8 @@ from recsvc.files.values.vectors import as_vectors
 from recsvc.model.batches import TEXT, VECTOR, vector_column
 
 _ROLES: Final = (columns.DOCUMENT, columns.VECTOR, columns.TEXT, columns.TITLE, columns.DESCRIPTION)
+# The object that export writes. Its keys are attributes as they are, where those of another get its name and a dot.
+_OWN_ATTRIBUTES: Final = "attributes"
 _KINDS: Final = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
 
 
@@ -151,6 +153,8 @@ def _attribute_values(sheet: Sheet, name: str, options: DocumentOptions) -> list
         return sheet.convert(name, attributes.string_values)
     if name in (columns.named(sheet, given, "--list-column") for given in options.list_columns):
         return sheet.convert(name, attributes.list_values)
+    if (sheet.delimiter or name == _OWN_ATTRIBUTES) and (values := attributes.json_values(sheet.columns[name])):
+        return values
     if sheet.delimiter:
         return sheet.convert(name, attributes.inferred_values, sheet.delimiter, options.decimal)
     return sheet.convert(name, attributes.typed_values)
@@ -165,9 +169,11 @@ def _spread(name: str, values: list[Any], rows: list[dict[str, Any]]) -> None:
             row[key] = value
 
     for row, value in zip(rows, values, strict=True):
-        # An object named `attributes`, as export writes it, gives its keys as they are.
-        for key, element in value.items() if name == "attributes" and isinstance(value, dict) else ((name, value),):
-            put(row, key, element)
+        if name == _OWN_ATTRIBUTES and isinstance(value, dict):
+            for key, element in value.items():
+                put(row, key, element)
+        else:
+            put(row, name, value)
 
 
 def _kinds(values: list[Any]) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from recsvc.errors import InvalidArgument
@@ -35,8 +36,7 @@ def read_json_lines(source: Source, request: Request) -> Sheet:
         return _gather(source, request, records, lambda row: f"record {row + 1:,}")
     if not request.every_column and (table := _read_uniform(source, _parse(source, first, number))) is not None:
         columns = {name: table[name] for name in table.column_names if request.wants(name)}
-        # Arrow turns text that looks like a time into one, and an id must stay as it is.
-        if not any(pa.types.is_timestamp(cells.type) for cells in columns.values()):
+        if not any(map(_may_be_altered, columns.values())):
             return Sheet(source.path, table.column_names, columns, len(table), place)
     return _gather(source, request, (_parse(source, line, number) for number, line in _lines(source)), place)
 
@@ -71,6 +71,13 @@ def _read_uniform(source: Source, first: object) -> pa.Table | None:
     except (pa.ArrowException, UnicodeError):
         return None
     return table
+
+
+def _may_be_altered(cells: pa.ChunkedArray) -> bool:
+    """Arrow reads text that looks like a time as one, and a long integer as a float. Either may be an id."""
+    if pa.types.is_floating(cells.type):
+        return bool(pc.any(pc.greater_equal(pc.abs(cells), 2.0**53)).as_py())
+    return bool(pa.types.is_timestamp(cells.type))
 
 
 def _gather(source: Source, request: Request, records: Iterable[object], place: Callable[[int], str]) -> Sheet:

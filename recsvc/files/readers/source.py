@@ -66,7 +66,7 @@ class Source:
 
     def report(self, progress: Progress) -> None:
         """Reports how far the stream that was opened last has come."""
-        progress(f"Reading {self.path.name}", self._file.tell(), self._size)
+        progress(f"Reading {self.path.name}", self._size if self._file.closed else self._file.tell(), self._size)
 
     def encoding_error(self) -> InvalidArgument:
         return InvalidArgument(

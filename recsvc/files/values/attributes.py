@@ -11,7 +11,7 @@ from typing import Any, Final
 from recsvc.files.options import DecimalMark
 from recsvc.files.sheet import BadCell, Cells, each_cell, shown
 from recsvc.files.values.numbers import AmbiguousNumber, decimal_mark, parse_number
-from recsvc.files.values.text import as_text
+from recsvc.files.values.text import as_text, is_text
 
 _BOOLEANS: Final = {"true": True, "false": False}
 # These stand for a missing value among numbers and booleans. Among words, `NA` may be Namibia.
@@ -25,12 +25,23 @@ def typed_values(cells: Cells) -> list[Any]:
     return each_cell(cells, _plain)
 
 
+def json_values(cells: Cells) -> list[Any] | None:
+    """A column of lists or objects written as JSON text. None for any other column."""
+    texts = cells.to_pylist() if is_text(cells) else []
+    if not any(texts) or not all(text[0] in "[{" for text in texts if text):
+        return None
+    try:
+        return [_plain(json.loads(text)) if text else None for text in texts]
+    except (ValueError, RecursionError):
+        return None
+
+
 def inferred_values(cells: Cells, delimiter: str, mark: DecimalMark | None) -> list[Any]:
     texts = as_text(cells).to_pylist()
     present = [text for text in texts if text is not None and text.lower() not in _MISSING]
     distinct = dict.fromkeys(present)
     try:
-        meanings = _booleans(distinct) or _containers(distinct) or _numbers(distinct, present, delimiter, mark)
+        meanings = _booleans(distinct) or _numbers(distinct, present, delimiter, mark)
     except AmbiguousNumber as error:
         raise BadCell(texts.index(error.text), f"{error}, or keep the column as text with --string-column") from None
     return [meanings.get(text or "") for text in texts] if meanings else string_values(cells)
@@ -52,14 +63,6 @@ def _booleans(distinct: dict[str, None]) -> dict[str, Any] | None:
     if not all(text.lower() in _BOOLEANS for text in distinct):
         return None
     return {text: _BOOLEANS[text.lower()] for text in distinct}
-
-
-def _containers(distinct: dict[str, None]) -> dict[str, Any] | None:
-    """Lists and objects written as JSON."""
-    try:
-        return {text: _plain(json.loads(text)) for text in distinct} if all(t[0] in "[{" for t in distinct) else None
-    except (ValueError, RecursionError):
-        return None
 
 
 def _numbers(

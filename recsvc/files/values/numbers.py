@@ -12,6 +12,7 @@ from recsvc.files.options import DecimalMark
 from recsvc.files.sheet import BadCell, Cells, shown
 from recsvc.files.values.text import as_text
 
+_FULL_WIDTH: Final = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _CURRENCY: Final = r"(?:\s?[$€£¥₹]\s?)?"
 _NUMBER: Final = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])?{_CURRENCY}(?P<late_sign>-)?"
@@ -27,7 +28,7 @@ _DIGITS: Final = {
 
 def parse_number(text: str, mark: DecimalMark) -> int | float | None:
     """None if the text is no number under this decimal mark."""
-    number = _NUMBER.fullmatch(text)
+    number = _NUMBER.fullmatch(text if text.isascii() else text.translate(_FULL_WIDTH))
     digits = number and _DIGITS[mark].fullmatch(number["digits"])
     if not number or not digits:
         return None
