@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from structlog.testing import capture_logs
 
 import recsvc
 from tests.command_line import run
@@ -60,5 +61,6 @@ def at(request, shop):
     if request.param == "store":
         yield "--store shop"
     else:
-        with recsvc.open(shop) as engine, serve_in_process(engine) as address:
+        # The server would log into the output of the command.
+        with capture_logs(), recsvc.open(shop) as engine, serve_in_process(engine) as address:
             yield f"--server {address}"
