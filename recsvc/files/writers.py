@@ -57,7 +57,7 @@ def _write_csv(stream: pa.NativeFile, schema: pa.Schema, tables: Iterable[pa.Tab
 
 def _write_json_lines(stream: pa.NativeFile, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
     for table in tables:
-        parts = []
+        parts: list[Cells] = []
         for name in schema.names:
             parts += [f'{"," if parts else "{"}"{name}":', _json_values(name, table[name]).fill_null("null")]
         stream.write("".join(_concatenated(*parts, "}\n").to_pylist()).encode())

@@ -92,14 +92,14 @@ def recommendations(
     """
     from recsvc.files.export import RECOMMENDATIONS, export_lists
 
-    options = selection.arguments() | {"allow_repeats": allow_repeats, "fallback": fallback}
+    options = selection.arguments()
     with open_store(job.store) as db, progress_bar("Reading the store") as progress:
         rows = export_lists(
             job.file,
             RECOMMENDATIONS,
             db.user_ids(),
             selection.k,
-            lambda users: db.recommend_batch(users, **options),
+            lambda users: db.recommend_batch(users, allow_repeats=allow_repeats, fallback=fallback, **options),
             progress,
         )
     job.report(rows)
