@@ -51,7 +51,7 @@ class ExactIndex:
                     block = slice(first, first + QUERY_BLOCK)
                     floors = cost_floors(queries[block], self._space.rows[listed[part]], self._space.metric)
                     self._scan(desk, queries[block], listed[part], floors, heaps[block], nodes[block])
-        desk.sort_best(address_of(heaps), nodes, scores)
+        _sort(desk, heaps, nodes, scores)
         self._desks.give_back(desk)
         return nodes, scores
 
@@ -67,6 +67,10 @@ class ExactIndex:
             row_floors = floors_at + 4 * row * count if floors_at else 0
             best_scores, best = heaps_at + 8 * row * k, nodes_at + 4 * row * k
             scan(desk.address, space.address, listed_at, count, row_floors, best_scores, best, k)
+
+
+def _sort(desk: Desk, heaps: NDArray[Any], nodes: Ints, scores: Floats) -> None:
+    desk.sort_best(address_of(heaps), nodes, scores)
 
 
 def cost_floors(queries: Floats, rows: Rows, metric: int) -> Floats:

@@ -3,7 +3,6 @@
 from typing import Any, Final, TypeAlias
 
 import numpy as np
-from mypy_extensions import i64
 from numpy.typing import DTypeLike, NDArray
 
 from index.kernels.vectors import layout
@@ -18,6 +17,8 @@ CHUNK_VALUES: Final = 1 << 19
 
 
 def address_of(array: NDArray[Any]) -> int:
+    """Compiled code frees a local variable at its last use, so what a kernel reaches by address must be held some
+    other way: as an argument of the calling function, or by an object that is."""
     if not array.flags.c_contiguous:
         raise ValueError("kernels need contiguous arrays")
     return int(array.ctypes.data)
@@ -60,7 +61,7 @@ class Space:
         self.kind = kind
         self.metric = metric
         self.slot = slot
-        self.count: i64 = len(rows)
+        self.count: int = len(rows)
         self.stride: int = rows.shape[1] * rows.itemsize
         fields = (address_of(rows), len(rows), self.stride, rows.shape[1], kind, metric, slot)
         self._record = np.array(fields, layout.SPACE)

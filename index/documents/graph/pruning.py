@@ -14,17 +14,16 @@ from index.documents.spaces import Floats, Ints, Rows, Space, address_of, chunks
 from index.kernels.vectors import costs
 
 
-def edge_lengths(space: Space, links: Ints) -> Floats:
+def edge_lengths(desk: Desk, space: Space, links: Ints) -> Floats:
     """The length of every link. Padding has none."""
     lengths = np.empty(links.shape, np.float32)
-    desk, measure = Desk(space.rows.shape[1]), costs.measure_links.call
-    measure(desk.address, space.address, address_of(links), links.shape[1], address_of(lengths))
+    costs.measure_links.call(desk.address, space.address, address_of(links), links.shape[1], address_of(lengths))
     return lengths
 
 
 def prune(points: Rows, metric: int, links: Ints, alpha: float) -> int:
     """Prune `links` in place, and return how many edges went. `metric` is l2, or the cosine for the unit sphere."""
-    lengths = edge_lengths(exact_space(points, metric), links)
+    lengths = edge_lengths(Desk(points.shape[1]), exact_space(points, metric), links)
     dropped: set[tuple[int, int]] = set()
     kept: set[tuple[int, int]] = set()
     for part in chunks(len(links), links.shape[1]):

@@ -49,7 +49,8 @@ class Desk:
         self.found = longs(LANES * FOUND_STRIDE)
         self.found_counts = longs(LANES)
         self.pools = longs(0)
-        self.pool_stride: i64 = 0
+        # Not i64: mypyc's incremental build fails on such an attribute when another module reads it.
+        self.pool_stride: int = 0
         self.sizes = longs(LANES)
         # No key before a lane's cursor is waiting to be expanded.
         self.cursors = longs(LANES)

@@ -75,7 +75,7 @@ def _walk(
     for first in range(0, len(rows), LANES):
         lanes = _load(graph, desk, queries, rows, first)
         graph.walk(desk, lanes, effort.ef)
-        graph.flag_allowed(desk, lanes, int(int(effort.depth) * OVERSHOOT) + 1, allowed)
+        graph.flag_allowed(desk, lanes, int(effort.depth * OVERSHOOT) + 1, allowed)
         for lane in range(lanes):
             place = _place_of_match(desk, lane, k, int(int(reach) * OVERSHOOT))
             if place:

@@ -4,7 +4,6 @@ import math
 from typing import Final
 
 import numpy as np
-from mypy_extensions import i64
 
 from index.building import Facts
 
@@ -18,7 +17,7 @@ REMEMBERED: Final = 4096
 class Effort:
     """The pool's size, and how many of its best candidates get an exact score."""
 
-    def __init__(self, ef: i64, depth: i64) -> None:
+    def __init__(self, ef: int, depth: int) -> None:
         self.ef = ef
         self.depth = depth
 
@@ -48,5 +47,5 @@ class Plan:
 
 def with_ef(effort: Effort, k: int, ef: int) -> Effort:
     ef = max(ef, k)
-    depth = k + math.ceil(int(effort.depth - k + 1) * math.pow(ef / int(effort.ef), DEPTH_GROWTH)) - 1
+    depth = k + math.ceil((effort.depth - k + 1) * math.pow(ef / effort.ef, DEPTH_GROWTH)) - 1
     return Effort(ef, min(depth, ef))
