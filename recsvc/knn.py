@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from index.building import InProcess, Workers, no_progress
-from index.users.knn import build_knn
-from index.users.rows import Ranked, Rows, owners_of, unit_rows
+from index.users.knn import build_knn, warm_up
+from index.users.rows import Ranked, Rows, columns_of, owners_of, unit_rows
 from index.users.settings import check_target_recall
 from recsvc.errors import InvalidArgument
-from recsvc.rebuild.pool import ProcessPool, usable_cores
+from recsvc.rebuild.crew import Crew
+from recsvc.rebuild.pool import usable_cores
 
 MAX_K = 10_000
 # Below this many entries times k, starting processes takes longer than the join.
@@ -33,20 +34,29 @@ def knn_graph(csr_matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: in
         check_target_recall(target_recall)
     except (TypeError, ValueError) as error:
         raise InvalidArgument(str(error)) from None
-    vectors = unit_vectors(csr_matrix)
+    _check_matrix(csr_matrix)
     with ExitStack() as stack:
         workers: Workers = InProcess()
-        if jobs > 1 and len(vectors.entries) * k >= SMALL:
-            workers = stack.enter_context(ProcessPool(jobs))
-        return build_knn(vectors, vectors, k, target_recall, None, workers, no_progress).neighbors.padded(k)
+        if jobs > 1 and csr_matrix.nnz * k >= SMALL:
+            workers = stack.enter_context(Crew(jobs, warm_up))
+        vectors = unit_vectors(csr_matrix)
+        order = _cache_friendly_order(vectors)
+        vectors = vectors.reordered(order)
+        indices, scores = build_knn(vectors, vectors, k, target_recall, None, workers, no_progress).neighbors.padded(k)
+    places = np.argsort(order)
+    # The -1 of a missing neighbour picks the -1 at the end.
+    return np.append(order, -1).astype(np.int32)[indices[places]], scores[places]
 
 
-def unit_vectors(matrix: Any) -> Rows:
-    """The matrix's rows at length 1, with columns renumbered from the rarest, which then goes first among ties."""
+def _check_matrix(matrix: Any) -> None:
     if not hasattr(matrix, "tocsr") or len(matrix.shape) != 2:
         raise InvalidArgument(f"expected a two-dimensional SciPy sparse matrix, not {type(matrix).__name__}")
     if matrix.dtype.kind not in "biuf":
         raise InvalidArgument(f"the matrix must hold real numbers, not {matrix.dtype}")
+
+
+def unit_vectors(matrix: Any) -> Rows:
+    """The matrix's rows at length 1, with columns renumbered from the rarest, which then goes first among ties."""
     matrix = matrix.tocsr().astype(np.float64)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
@@ -59,6 +69,15 @@ def unit_vectors(matrix: Any) -> Rows:
     np.maximum.at(largest, owners, values)
     columns, width = _by_rarity(matrix.indices, matrix.shape[1])
     return unit_rows(offsets, columns, values / largest[owners], width)
+
+
+def _cache_friendly_order(vectors: Rows) -> NDArray[np.int64]:
+    """Rows by their commonest columns. Each then reads much the same lists and candidates as the one before."""
+    columns, owners = columns_of(vectors.entries), owners_of(vectors.offsets)
+    first, second = np.zeros((2, vectors.count), np.int32)
+    np.maximum.at(first, owners, columns)
+    np.maximum.at(second, owners, columns * (columns < first[owners]))
+    return np.argsort(first.astype(np.int64) << 32 | second, kind="stable")
 
 
 def _by_rarity(columns: NDArray[Any], width: int) -> tuple[NDArray[np.int64], int]:

@@ -31,6 +31,10 @@ I32, I64 = ir.IntType(32), ir.IntType(64)
 BLOCK = ir.VectorType(I64, LANES)
 
 
+# Without Numba's allocator, a call doesn't allocate a reference count for each array.
+_in_place = njit(cache=True, _nrt=False)
+
+
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
@@ -110,7 +114,7 @@ def _prefetch_row(offsets: Int64s, entries: Int64s, picks: Int64s, slot: int) ->
             prefetch(address + 8 * min(line * LANES, length - 1))
 
 
-@njit(cache=True)
+@_in_place
 def fetch_scaled(offsets: Int64s, entries: Int64s, picks: Int64s, reach: int, out: Int64s) -> int:
     """Copy the picked rows, each times its pick's value and cut to that share of `reach` entries, unless that is 0.
 
@@ -133,7 +137,7 @@ def fetch_scaled(offsets: Int64s, entries: Int64s, picks: Int64s, reach: int, ou
     return count
 
 
-@njit(cache=True)
+@_in_place
 def multiply_rows(offsets: Int64s, entries: Int64s, vector: Int64s, dense: NDArray[np.int32], picks: Int64s) -> None:
     """Set each pick's value to the dot product of its row with `vector`. `dense` is scratch, all zero."""
     for pick in picks:
@@ -160,7 +164,7 @@ def multiply_entries(left: Int64s, right: Int64s) -> Int64s:
     return products
 
 
-@njit(cache=True)
+@_in_place
 def raise_to_shares(entries: Int64s, power: float, whole: float) -> None:
     """Raise the values to a power, and scale them to sum to `whole`."""
     largest = 1
@@ -176,7 +180,7 @@ def raise_to_shares(entries: Int64s, power: float, whole: float) -> None:
         entries[at] = (int((entries[at] >> 32) * scale) + 1) << 32 | entries[at] & COLUMN
 
 
-@njit(cache=True)
+@_in_place
 def keep_where(entries: Int64s, count: int, marks: NDArray[np.bool_], wanted: bool) -> int:
     """Move to the front those of the first `count` entries whose column has the wanted mark; return how many."""
     kept = 0

@@ -91,7 +91,7 @@ def build(
         "users": histories.user_count,
         "items": histories.item_count,
         "edges": len(graph.neighbors.entries),
-        "recall": graph.recall,
+        "recall": graph.plan.recall,
         "scan_rate": graph.scan_rate,
         "rho": graph.plan.rho,
         "reach": graph.plan.effort.reach,

@@ -2,18 +2,19 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from index.building import Progress, Workers
 from index.users.calibration import Calibration, Plan
 from index.users.join import Effort, Join
 from index.users.ranges import SharedRows, ranges, received, share, stacked
-from index.users.rows import Rows, rows_from
+from index.users.rows import Rows, rows_from, unit_rows
 
 
 class KnnGraph(NamedTuple):
     # Each row's neighbours, best first, with their cosines.
     neighbors: Rows
     plan: Plan
-    recall: float
     scan_rate: float
 
 
@@ -28,9 +29,9 @@ def build_knn(
 ) -> KnnGraph:
     """`candidates` is `vectors`, with those rows emptied that may be nobody's neighbour."""
     progress("Choosing rho", 0, 1)
-    plan, recall, scan_rate = _calibrate(Calibration(vectors, candidates, k), target_recall, rho)
+    plan, scan_rate = _calibrate(Calibration(vectors, candidates, k), target_recall, rho)
     progress("Choosing rho", 1, 1)
-    return KnnGraph(join_all(vectors, plan, k, workers, "Finding neighbours", progress), plan, recall, scan_rate)
+    return KnnGraph(join_all(vectors, plan, k, workers, "Finding neighbours", progress), plan, scan_rate)
 
 
 def join_all(vectors: Rows, plan: Plan, k: int, workers: Workers, stage: str, progress: Progress) -> Rows:
@@ -47,6 +48,12 @@ def join_range(shared_vectors: SharedRows, lists: SharedRows, start: int, stop: 
     )
 
 
-def _calibrate(calibration: Calibration, target_recall: float, rho: float | None) -> tuple[Plan, float, float]:
+def warm_up() -> None:
+    """Compile, or load from Numba's cache, the kernels of the join."""
+    one = unit_rows(np.arange(2), np.zeros(1, np.int32), np.ones(1), 1)
+    Join(one, one).nearest(one.row(0), 1, Effort(1, 1), -1, None)
+
+
+def _calibrate(calibration: Calibration, target_recall: float, rho: float | None) -> tuple[Plan, float]:
     plan = calibration.choose(target_recall, rho)
-    return plan, calibration.recall(plan)[0], calibration.scan_rate(plan)
+    return plan, calibration.scan_rate(plan)

@@ -92,6 +92,12 @@ class Rows:
         offsets = self.offsets[start : stop + 1]
         return Rows(offsets - offsets[0], self.entries[offsets[0] : offsets[-1]], self.width)
 
+    def reordered(self, order: NDArray[Any]) -> "Rows":
+        lengths = self.lengths()[order]
+        offsets = offsets_of(lengths)
+        places = np.arange(offsets[-1]) + np.repeat(self.offsets[order] - offsets[:-1], lengths)
+        return Rows(offsets, self.entries[places], self.width)
+
     def only(self, kept: NDArray[np.bool_]) -> "Rows":
         """With all rows emptied but those marked in `kept`."""
         lengths = self.lengths()
