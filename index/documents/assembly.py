@@ -96,9 +96,7 @@ def _fit_jl(vectors: Rows, metric: str, codec: Codec | None, dimensions: list[in
     sample = vectors[:: -(-len(vectors) // 1024)]
     if codec is None:
         return gaussian_codec(sample, metric == "cosine", max(dimensions), 8)
-    fitted = gaussian_codec(codec.coordinates(sample), False, max(dimensions), codec.bits)
-    # The kernel projects the first codec's coordinates as they are.
-    return Codec(fitted.bits, False, np.zeros(fitted.inputs), 1.0, fitted.matrix, fitted.scale * fitted.matrix_scale)
+    return gaussian_codec(codec.coordinates(sample), False, max(dimensions), codec.bits).as_second()
 
 
 def _jl_codes(vectors: Rows, codec: Codec | None, jl: Codec, dimension: int) -> Rows:

@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 JL_CHOICES: Final = ("auto", "on", "off")
 BIT_CHOICES: Final = (0, 4, 8, 32)
 
 
+@mypyc_attr(native_class=False)
 @dataclass(frozen=True)
 class DocumentSettings:
     # The share of the true k nearest that a search returns, on average. 1 makes every search exact.

@@ -61,6 +61,10 @@ class Codec:
             pack(self.coordinates(vectors[part]), codes[part])
         return codes
 
+    def as_second(self) -> "Codec":
+        """To follow another codec, whose coordinates the kernel projects as they are."""
+        return Codec(self.bits, False, np.zeros(self.inputs), 1.0, self.matrix, self.scale * self.matrix_scale)
+
     def arrays(self, name: str) -> Arrays:
         return {f"{name}.centre": self.centre, f"{name}.matrix": self.matrix}
 
