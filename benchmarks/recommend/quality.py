@@ -1,6 +1,7 @@
 """Recall@20 and NDCG@20 beside implicit and LensKit. About 3 minutes a data set, most of it tuning and ALS."""
 
 import argparse
+import sys
 import tempfile
 from functools import partial
 
@@ -40,9 +41,11 @@ def our_cells(data: Purchases) -> dict[str, str]:
         data.record_in(db)
         db.reindex()
         cells = {"recsvc, defaults": cell(data, recommend)}
+        print(data.name, cells, file=sys.stderr)
         db.reindex(tune=True)
-        print(f"{data.name}, tuned: {db.status().users.settings}", flush=True)
-        return cells | {"recsvc, `--tune`": cell(data, recommend)}
+        cells["recsvc, `--tune`"] = cell(data, recommend)
+        print(data.name, cells, db.status().users.settings, file=sys.stderr)
+        return cells
 
 
 def peer_cells(data: Purchases) -> dict[str, str]:

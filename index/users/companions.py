@@ -17,4 +17,4 @@ def find_companions(bought: Rows, workers: Workers, progress: Progress) -> Rows:
     """The join is exact. Its lists are histories, which are short once bots are left out of `bought`."""
     items = columns_of(bought.entries)
     lists = Rows(bought.offsets, pack(items, np.bincount(items)[items] ** -0.5), bought.width)
-    return join_all(lists.transposed(), Plan(lists, EXACT, None), COMPANIONS, workers, "Pairing items", progress)
+    return join_all(lists.transposed(), Plan(lists, EXACT, None), COMPANIONS, workers, "pairing items", progress)

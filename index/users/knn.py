@@ -28,10 +28,10 @@ def build_knn(
     progress: Progress,
 ) -> KnnGraph:
     """`candidates` is `vectors`, with those rows emptied that may be nobody's neighbour."""
-    progress("Choosing rho", 0, 1)
+    progress("choosing rho", 0, 1)
     plan, scan_rate = _calibrate(Calibration(vectors, candidates, k), target_recall, rho)
-    progress("Choosing rho", 1, 1)
-    return KnnGraph(join_all(vectors, plan, k, workers, "Finding neighbours", progress), plan, scan_rate)
+    progress("choosing rho", 1, 1)
+    return KnnGraph(join_all(vectors, plan, k, workers, "finding neighbours", progress), plan, scan_rate)
 
 
 def join_all(vectors: Rows, plan: Plan, k: int, workers: Workers, stage: str, progress: Progress) -> Rows:

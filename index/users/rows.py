@@ -161,6 +161,7 @@ def stored_rows(arrays: Mapping[str, NDArray[Any]], name: str, count: int, width
     if offsets[0] != 0 or offsets[-1] != len(entries) or (offsets[1:] < offsets[:-1]).any():
         raise ValueError(f"the user graph's {name} offsets are out of order")
     for start in range(0, len(entries), PIECE):
-        if entries[start : start + PIECE].astype(np.uint32).max() >= width:
+        piece = entries[start : start + PIECE]
+        if piece.min() < 0 or piece.astype(np.uint32).max() >= width:
             raise ValueError(f"the user graph's {name} entries point outside it")
     return Rows(offsets, entries, width)

@@ -32,6 +32,7 @@ class Tally:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._sums = vec[i32]([0] * rows.width)
+        self._blank = True
         self._term_count: i64 = 0
         # One piece of memory, as a vec for compiled code and as an array for kernels.
         self._terms = vec[i64]([0] * 1024)
@@ -42,6 +43,10 @@ class Tally:
 
         With marks, only the columns that have the wanted mark count.
         """
+        if not self._blank:
+            # The last use was interrupted.
+            self._sums = vec[i32]([0] * len(self._sums))
+        self._blank = False
         count = self._fetch(picks, reach)
         if marks is not None:
             count = self._term_count = keep_where(self._array, count, read_only(marks), wanted)
@@ -81,6 +86,7 @@ class Tally:
             column = terms[at] & COLUMN
             terms[at] = _key(i64(sums[column]), column)
             sums[column] = 0
+        self._blank = True
         if count > k:
             self._array[:count].partition(k - 1)
             count = k
@@ -110,13 +116,15 @@ class Tally:
             value = i64(sums[column])
             sums[column] = 0
             totals[column] += value * value >> SQUARE_SHIFT
+        self._blank = True
 
     def _fetch(self, picks: Entries, reach: int) -> i64:
         rows = self._rows
         count: i64 = fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
         if count + LANES > len(self._terms):
-            self._terms = vec[i64]([0] * (count + count // 4))
-            self._array = writable(self._terms, np.int64)
+            terms = vec[i64]([0] * (count + count // 4))
+            self._array = writable(terms, np.int64)
+            self._terms = terms
             fetch_scaled(rows.offsets, rows.entries, picks, reach, self._array)
         self._term_count = count
         return count

@@ -86,14 +86,14 @@ def exposures(electorate: Electorate, votes: Rows, workers: Workers, progress: P
     for count, items, part in workers.map(expose_range, _tasks(electorate, votes, workers)):
         totals[items] += part
         done += count
-        progress("Weighing items", done, electorate.neighbors.count)
+        progress("weighing items", done, electorate.neighbors.count)
     return totals
 
 
 def best_items(electorate: Electorate, votes: Rows, k: int, workers: Workers, progress: Progress) -> Rows:
     """Each user's k best items among those that they have not bought."""
     parts = workers.map(vote_range, [(*task, k) for task in _tasks(electorate, votes, workers)])
-    return stacked(parts, electorate.neighbors.count, k, votes.width, "Ranking items", progress)
+    return stacked(parts, electorate.neighbors.count, k, votes.width, "ranking items", progress)
 
 
 def expose_range(part: Electorate, votes: SharedRows) -> tuple[int, NDArray[np.int64], NDArray[np.int64]]:

@@ -133,7 +133,7 @@ class _Trial:
             for row, hits in enumerate(batch, start):
                 # A document that nobody has bought has no number, and can't be a hit.
                 lists[row, : len(hits)] = [self._item_numbers.get(id, -1) for id in hits.ids]
-            progress("Recommending", start + len(batch), len(users))
+            progress("recommending", start + len(batch), len(users))
         return lists, sources
 
     def _popular(self, users: NDArray[np.int32]) -> NDArray[np.int32]:

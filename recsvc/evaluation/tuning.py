@@ -51,11 +51,11 @@ def tune(
     for round_number in range(MAX_ROUNDS):
         before = settings
         for step_number, step in enumerate(steps):
-            progress("Tuning", round_number * len(steps) + step_number, MAX_ROUNDS * len(steps))
+            progress("tuning", round_number * len(steps) + step_number, MAX_ROUNDS * len(steps))
             settings = _climb(trials, settings, step, most_neighbors)
         if settings == before:
             break
-    progress("Tuning", MAX_ROUNDS * len(steps), MAX_ROUNDS * len(steps))
+    progress("tuning", MAX_ROUNDS * len(steps), MAX_ROUNDS * len(steps))
     return settings
 
 

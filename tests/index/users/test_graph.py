@@ -139,7 +139,8 @@ def test_damaged_arrays_are_refused_before_a_kernel_reads_them():
         if name != "popular":
             damaged.append(arrays | {name: array[:-1]})
         if name not in ("buyers", "best_scores"):
-            damaged.append(arrays | {name: np.where(np.arange(len(array)) == 1, 10**9, array)})
+            second = np.arange(len(array)) == 1
+            damaged += [arrays | {name: np.where(second, wrong, array)} for wrong in (10**9, np.iinfo(array.dtype).min)]
         for attempt in damaged:
             with pytest.raises(ValueError, match="user graph"):
                 UserGraph(attempt, facts)
