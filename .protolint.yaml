@@ -10,5 +10,7 @@ lint:
       - SERVICE_NAMES_END_WITH
       - FILE_HAS_COMMENT
   rules_option:
+    indent:
+      not_insert_newline: true
     max_line_length:
       max_chars: 120

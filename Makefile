@@ -4,6 +4,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
+INSTALL_PROJECT := $(INSTALL) --no-build-isolation --group build --editable .
+METADATA := pyproject.toml constraints.txt
 SOURCES := setup.py $(shell find index -name '*.py') $(shell find proto -name '*.proto')
 # The extras of pyproject.toml, which the tests cover too.
 EXTRAS := text
@@ -13,9 +15,9 @@ EXTRAS := text
 demo: install
 	$(BIN)/recsvc demo
 
-install: .venv/compiled
+install: .venv/installed
 
-# For some of the tests: make test ARGS=tests/server
+# For some of the tests: make test ARGS=tests/recsvc/server
 test: install .venv/dev
 	$(BIN)/python -m pytest $(ARGS)
 
@@ -43,16 +45,13 @@ clean:
 	$(INSTALL) --group build
 	@touch $@
 
-.venv/installed: pyproject.toml constraints.txt | .venv/created
-	@echo "Installing and compiling, which takes a few minutes."
-	$(INSTALL) --no-build-isolation --group build --editable .
-	@touch $@ .venv/compiled
-
-.venv/compiled: $(SOURCES) | .venv/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+# A changed source needs only the compiler, which redoes only what it must.
+.venv/installed: $(METADATA) $(SOURCES) | .venv/created
+	@echo "Compiling. The first time, this takes a few minutes."
+	$(if $(filter $(METADATA),$?),$(INSTALL_PROJECT),$(BIN)/python setup.py --quiet build_ext --inplace)
 	@touch $@
 
-.venv/dev: pyproject.toml constraints.txt | .venv/created
+.venv/dev: $(METADATA) | .venv/created
 	$(INSTALL) --no-build-isolation --only-deps '.[$(EXTRAS)]'
 	$(INSTALL) --group dev
 	@touch $@

@@ -1,7 +1,7 @@
 """A write as requests that are each small and safe to repeat. The whole batch is checked before the first is made."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -32,7 +32,7 @@ def upserts(
 
 
 def updates(ids: Any, attributes: Any) -> list[pb.UpdateAttributesRequest]:
-    attributes = [attributes] if isinstance(attributes, Mapping) or attributes is None else list(attributes)
+    attributes = list(batches.as_column(attributes))
     batch = batches.document_batch(ids, attributes=attributes)
     changes: list[pb.AttributeUpdate] = []
     for name, given, checked in zip(batch["id"].to_pylist(), attributes, batch["attributes"].to_pylist(), strict=True):

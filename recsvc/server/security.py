@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import grpc
+import structlog
 
 from recsvc.errors import InvalidArgument
+from recsvc.server.addresses import Address
 from recsvc.server.calls.tokens import Role, Tokens, read_token_file
 from recsvc.server.settings import ServerSettings
 
@@ -26,9 +28,16 @@ class Security:
     tokens: Tokens = field(default_factory=Tokens)
     tls: Tls | None = None
 
-    @property
-    def checks_callers(self) -> bool:
-        return bool(self.tokens or (self.tls and self.tls.client_ca))
+    def check_exposure(self, address: Address, insecure: bool) -> None:
+        if address.ip.is_loopback:
+            return
+        if not (self.tokens or (self.tls and self.tls.client_ca) or insecure):
+            raise InvalidArgument(
+                f"anyone who can reach {address} could read and change the store. Give tokens (--token-file or "
+                "RECSVC_ADMIN_TOKEN), require client certificates (--tls-client-ca), or pass --insecure"
+            )
+        if not self.tls:
+            structlog.get_logger().warning("without TLS, tokens and data cross the network in plain text")
 
 
 def load_security(settings: ServerSettings) -> Security:

@@ -10,11 +10,11 @@ from grpc import StatusCode
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
-from storage.manifest import HALVES
-from storage.store import Store
 
 from recsvc.server.addresses import Address, require_free
 from recsvc.server.monitoring.counters import LATENCY_BOUNDS, METHOD_NAMES, SOURCES, Counters
+from storage.manifest import HALVES
+from storage.store import Store
 
 
 class _Sources(Collector):

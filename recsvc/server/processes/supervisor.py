@@ -11,10 +11,8 @@ from typing import Final, Literal
 
 import structlog
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from storage.store import Store
 
 from recsvc.engine.faults import storage_errors
-from recsvc.errors import InvalidArgument
 from recsvc.rebuild.pool import usable_cores
 from recsvc.server.addresses import Address, reserved
 from recsvc.server.monitoring.logs import configure_logs
@@ -27,6 +25,7 @@ from recsvc.server.rebuilds.queue import RebuildQueue
 from recsvc.server.rebuilds.schedule import Schedule
 from recsvc.server.security import load_security
 from recsvc.server.settings import ServerSettings
+from storage.store import Store
 
 _SCHEDULE_SECONDS: Final = 0.5
 # What a worker gets for exiting, after its calls have had their time.
@@ -51,8 +50,10 @@ class Supervisor:
         os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._events.put("stop"))
+        address = Address.resolve(self._settings.listen)
+        self._security.check_exposure(address, self._settings.insecure)
         with ExitStack() as stack:
-            address = stack.enter_context(reserved(self._checked_address()))
+            address = stack.enter_context(reserved(address))
             self._addresses["address"] = str(address)
             self._start_monitoring(stack)
             with storage_errors():
@@ -65,18 +66,6 @@ class Supervisor:
             self._watch_workers()
             _log.info("draining")
         _log.info("stopped")
-
-    def _checked_address(self) -> Address:
-        address = Address.resolve(self._settings.listen)
-        if not address.ip.is_loopback:
-            if not (self._security.checks_callers or self._settings.insecure):
-                raise InvalidArgument(
-                    f"anyone who can reach {address} could read and change the store. Give tokens (--token-file or "
-                    "RECSVC_ADMIN_TOKEN), require client certificates (--tls-client-ca), or pass --insecure"
-                )
-            if not self._security.tls:
-                _log.warning("serving beyond loopback without TLS: tokens and data travel in plain text")
-        return address
 
     def _start_monitoring(self, stack: ExitStack) -> None:
         if listen := self._settings.probe_listen:

@@ -8,16 +8,17 @@ from multiprocessing.connection import Connection
 from typing import Final
 
 import structlog
-from storage.store import Store
 
 from recsvc.errors import Error, Internal, Unavailable
 from recsvc.server.processes.child import Child
 from recsvc.server.rebuilds.queue import UNEXPECTED_FAILURE, Order
 from recsvc.server.settings import ServerSettings
+from storage.store import Store
 
 _DONE: Final = "done"
 _NICENESS: Final = 10
 _CLEANUP_SECONDS: Final = 3.0
+_log = structlog.get_logger()
 
 
 class Builder:
@@ -55,6 +56,7 @@ class Builder:
 
 def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
     os.nice(_NICENESS)
+    _log.info("building")
     from recsvc.rebuild.run import rebuild
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
@@ -63,7 +65,7 @@ def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
     except Error as error:
         pipe.send(error)
     except Exception:
-        structlog.get_logger().exception("fault in a rebuild")
+        _log.exception("fault in a rebuild")
         pipe.send(UNEXPECTED_FAILURE)
     else:
         pipe.send(_DONE)
