@@ -16,8 +16,21 @@ class Refused(StorageError):
 
 
 class Damaged(StorageError):
-    def __init__(self, path: Path, cause: str) -> None:
+    def __init__(self, path: Path | str, cause: str) -> None:
         super().__init__(path, cause)
 
     def __str__(self) -> str:
         return f"{self.args[0]} is damaged: {self.args[1]}. Restore the store from a backup."
+
+
+class DamagedPublication(Damaged):
+    @property
+    def name(self) -> str:
+        return Path(self.args[0]).name
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged: {self.args[1]}. Remove it, and the writer will publish it again."
+
+
+class Unreachable(StorageError):
+    """The place that the store is published to is down, or refuses."""

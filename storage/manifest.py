@@ -26,6 +26,25 @@ class Record(BaseModel):
         return self.model_copy(update=fields)
 
 
+class Checksummed(Record):
+    """A record that is a file of its own."""
+
+    def encode(self) -> bytes:
+        """A line of JSON, then a line with its checksum."""
+        body = json.dumps({"format": FORMAT} | self.model_dump()).encode()
+        return b"%s\n%s\n" % (body, _checksum(body))
+
+    @classmethod
+    def decode(cls, content: bytes, path: Path | str) -> Self:
+        body, _, checksum = content.strip().rpartition(b"\n")
+        if checksum != _checksum(body):
+            raise Damaged(path, "its checksum does not match")
+        fields = json.loads(body)
+        if (found := fields.pop("format")) > FORMAT:
+            raise Refused(f"{path} has format {found}, and this recsvc reads up to {FORMAT}. Upgrade recsvc.")
+        return cls.model_validate(fields)
+
+
 class GenerationFile(Record):
     name: str = Field(pattern=_FILE_NAME)
     number: int
@@ -63,7 +82,7 @@ class HalfFiles(Record):
         return [file.name for file in (self.generation, *self.segments) if file]
 
 
-class Manifest(Record):
+class Manifest(Checksummed):
     store_id: str = Field(default_factory=lambda: secrets.token_hex(16))
     # Grows with every replacement.
     sequence: int = 0
@@ -84,23 +103,8 @@ class Manifest(Record):
     def names(self) -> list[str]:
         return self.documents.names() + self.users.names()
 
-    def encode(self) -> bytes:
-        """A line of JSON, then a line with its checksum."""
-        body = json.dumps({"format": FORMAT} | self.model_dump()).encode()
-        return b"%s\n%s\n" % (body, _checksum(body))
 
-    @classmethod
-    def decode(cls, content: bytes, path: Path) -> Self:
-        body, _, checksum = content.strip().rpartition(b"\n")
-        if checksum != _checksum(body):
-            raise Damaged(path, "its checksum does not match")
-        fields = json.loads(body)
-        if (found := fields.pop("format")) > FORMAT:
-            raise Refused(f"{path} has format {found}, and this recsvc reads up to {FORMAT}. Upgrade recsvc.")
-        return cls.model_validate(fields)
-
-
-def new_file_name(half: Half, number: int, kind: Literal["generation", "journal"]) -> str:
+def new_file_name(half: Half, number: int, kind: Literal["generation", "journal", "part"]) -> str:
     """Never used before, even after a restore has turned the numbers back."""
     return f"{half}-{number}-{secrets.token_hex(4)}.{kind}"
 

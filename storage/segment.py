@@ -49,6 +49,7 @@ class Header(NamedTuple):
 
 
 _HEADER: Final = struct.Struct("<QBdQQQQ")
+_RECORD_BYTES: Final = len(with_checksum(bytes(_HEADER.size)))
 
 
 def create_segment(path: Path) -> None:
@@ -96,13 +97,48 @@ class Segment:
             stream.write_table(table)
         rows, erasures = self.last.total_rows + len(table), self.last.total_erasures + (kind == Kind.ERASE)
         header = Header(number, kind, time.time(), pieces.size, pieces.digest.intdigest(), rows, erasures)
-        pieces.commit({_header_key(number): with_checksum(_HEADER.pack(*header))})
+        pieces.commit({_header_key(number): _encoded(header)})
+        self._end_at(header)
+        return number
+
+    def size_after(self, number: int) -> int:
+        with self._env.begin() as txn:
+            return sum(self._header(txn, at).size for at in range(number + 1, self.last.number + 1))
+
+    def export(self, first: int, enough_bytes: int) -> tuple[bytes, int]:
+        """Writes from `first` on, each a header and a stream, for `extend` on a copy. Also the last one's number."""
+        exported = io.BytesIO()
+        with self._env.begin(buffers=True) as txn:
+            for number in range(first, self.last.number + 1):
+                header = self._header(txn, number)
+                exported.write(_encoded(header))
+                exported.write(self._stream(txn, header))
+                if exported.tell() >= enough_bytes:
+                    break
+        return exported.getvalue(), number
+
+    def extend(self, exported: bytes) -> None:
+        """Add those of the writes that are new, in one transaction."""
+        rest, last = memoryview(exported), self.last
+        with self._env.begin(write=True) as txn:
+            while rest:
+                header = self._decode(rest[:_RECORD_BYTES])
+                stream, rest = rest[_RECORD_BYTES:][: header.size], rest[_RECORD_BYTES + header.size :]
+                if header.number > last.number + 1:
+                    raise Damaged(self._path, f"write {last.number + 1} is missing")
+                if header.number > last.number:
+                    for index, start in enumerate(range(0, header.size, PIECE_BYTES)):
+                        txn.put(_piece_key(header.number, index), stream[start : start + PIECE_BYTES])
+                    txn.put(_header_key(header.number), _encoded(header))
+                    last = header
+        self._end_at(last)
+
+    def _end_at(self, last: Header) -> None:
         # LMDB may leave freed pages at the end unwritten, which would look like a truncated file.
         if self._path.stat().st_size < _used_bytes(self._env):
             os.truncate(self._path, _used_bytes(self._env))
             sync(self._path)
-        self.last = header
-        return number
+        self.last = last
 
     def _decode(self, record: Any) -> Header:
         content = checked(bytes(record or b""))
@@ -118,6 +154,10 @@ class Segment:
 
     def _read(self, txn: Any, number: int) -> Write:
         header = self._header(txn, number)
+        return Write(number, Kind(header.kind), pa.ipc.open_stream(self._stream(txn, header)).read_all())
+
+    def _stream(self, txn: Any, header: Header) -> pa.Buffer:
+        number = header.number
         stream = pa.allocate_buffer(header.size)
         content = memoryview(stream).cast("B")
         for index, start in enumerate(range(0, header.size, PIECE_BYTES)):
@@ -127,7 +167,7 @@ class Segment:
             place[:] = piece
         if xxhash.xxh3_64_intdigest(content) != header.checksum:
             raise Damaged(self._path, f"the checksum of write {number} does not match")
-        return Write(number, Kind(header.kind), pa.ipc.open_stream(stream).read_all())
+        return stream
 
 
 class _PieceWriter(io.RawIOBase):
@@ -163,6 +203,10 @@ class _PieceWriter(io.RawIOBase):
                 txn.put(key, value)
         self._index += 1
         self._piece.clear()
+
+
+def _encoded(header: Header) -> bytes:
+    return with_checksum(_HEADER.pack(*header))
 
 
 def _header_key(number: int) -> bytes:

@@ -109,7 +109,7 @@ class Store:
             writes = []
             for file in files.segments:
                 if file.last_write is None or file.last_write > after:
-                    with self._segment(half, file) as segment:
+                    with self.segment(half, file) as segment:
                         writes += segment.writes_after(after)
             return Changes(self.head.stamp(half), manifest, writes)
 
@@ -129,7 +129,7 @@ class Store:
         with self.lock("files"):
             files = self.manifest().half(half)
             for file in files.segments:
-                with self._segment(half, file) as segment:
+                with self.segment(half, file) as segment:
                     writes += segment.last.number + 1 - file.first_write
                     rows += segment.last.total_rows
                     erasures += segment.last.total_erasures
@@ -150,7 +150,7 @@ class Store:
     def append(self, half: Half, kind: Kind, table: pa.Table) -> None:
         with self.lock("files"):
             file = self._open_segment_file(half)
-            with self._segment(half, file, writable=True) as segment:
+            with self.segment(half, file, writable=True) as segment:
                 number = segment.append(kind, table)
             self.head.announce(half, self.manifest().sequence, number)
 
@@ -166,7 +166,7 @@ class Store:
             *earlier, file = files.segments
             if file.last_write is not None:
                 return file.last_write
-            with self._segment(half, file) as segment:
+            with self.segment(half, file) as segment:
                 last_write = segment.last.number
             self._replace(manifest.with_half(half, segments=(*earlier, file.changed(last_write=last_write))))
             return last_write
@@ -245,7 +245,7 @@ class Store:
         return file
 
     @contextmanager
-    def _segment(self, half: Half, file: SegmentFile, writable: bool = False) -> Iterator[Segment]:
+    def segment(self, half: Half, file: SegmentFile, writable: bool = False) -> Iterator[Segment]:
         with open_segment(self.path / file.name, file.first_write, writable) as segment:
             # Damage to one of its two meta pages makes LMDB fall back, silently, to the transaction before.
             expected = self.head.last_write(half) if file.last_write is None else file.last_write

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recsvc.cli.commands import changes, evaluate, exports, imports, maintenance, queries, reindex, status
+from recsvc.cli.commands import changes, evaluate, exports, imports, maintenance, publish, queries, reindex, status
 from recsvc.cli.demo.command import demo
 from recsvc.cli.groups import with_option_groups
 from recsvc.cli.serve import serve
@@ -57,7 +57,7 @@ _register(app, "Ask", queries.similar, queries.recommend, queries.neighbors, que
 _register(app, "Data", reindex.reindex, changes.delete, changes.erase_user)
 app.add_typer(importing, name="import", rich_help_panel="Data")
 app.add_typer(exporting, name="export", rich_help_panel="Data")
-_register(app, "Upkeep", evaluate.evaluate, maintenance.verify, maintenance.backup, maintenance.restore)
+_register(app, "Upkeep", evaluate.evaluate, maintenance.verify, maintenance.backup, maintenance.restore, publish.publish)
 _register(importing, None, imports.documents, imports.purchases)
 _register(
     exporting, None, exports.documents, exports.purchases, exports.deleted, exports.recommendations, exports.neighbors

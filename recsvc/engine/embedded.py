@@ -35,6 +35,7 @@ from recsvc.rebuild.settings import settings_of
 from recsvc.tables.strings import Ids as IdTable
 from recsvc.tables.strings import fingerprints
 from recsvc.text import embedder
+from storage.replication.standing import replica_lag
 from storage.store import Store
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -228,6 +229,7 @@ class Engine(Database):
                 pending_erasures=store.backlog("users").erasures,
                 rebuilding=store.is_rebuilding(),
                 rebuild_error=store.rebuild_error(),
+                replica_lag_seconds=replica_lag(store.path),
             )
 
     def user_ids(self) -> list[str]:

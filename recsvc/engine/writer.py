@@ -19,6 +19,7 @@ from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFo
 from recsvc.model.arguments import as_id, as_ids
 from recsvc.model.batches import check_vectors, document_batch, id_column, purchase_batch, vectors_of
 from storage.manifest import Manifest
+from storage.replication.standing import require_writer
 from storage.segment import Kind
 from storage.store import Store
 
@@ -32,6 +33,7 @@ class Writer:
     @contextmanager
     def _turn(self) -> Iterator[Manifest]:
         with storage_errors(), self._store.lock("write"):
+            require_writer(self._store.path)
             yield self._store.manifest()
 
     def fix(self, **wishes: str | None) -> None:

@@ -96,3 +96,5 @@ class Status:
     rebuilding: bool
     # Why the latest rebuild failed; None once one succeeds.
     rebuild_error: str | None
+    # A replica serves whatever was published more than so many seconds ago. None on a writer.
+    replica_lag_seconds: float | None = None

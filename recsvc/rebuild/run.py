@@ -18,6 +18,7 @@ from recsvc.rebuild.pool import ProcessPool
 from recsvc.rebuild.settings import settings_of
 from storage.generation import write_generation
 from storage.manifest import HALVES, GenerationFile, new_file_name
+from storage.replication.standing import require_writer
 from storage.store import Store
 
 MAX_JOBS = 1024
@@ -48,6 +49,7 @@ def rebuild(
 
     with storage_errors():
         store = Store(path)
+        require_writer(store.path)
     rebuilt = []
     try:
         with storage_errors(), store.rebuilding() as scratch:

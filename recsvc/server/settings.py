@@ -8,12 +8,14 @@ from typer import Option
 
 from recsvc.model.results import Metric
 
-_NETWORK, _SECURITY, _REBUILDS = "Network and load", "Security", "Rebuilds"
+_NETWORK, _SECURITY, _REBUILDS, _REPLICAS = "Network and load", "Security", "Rebuilds", "Replicas"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings:
-    store: Annotated[Path, Option(help="The store's folder. It is created if missing.", metavar="DIR")]
+    store: Annotated[
+        Path | None, Option(help="The store's folder. It is created if missing. Needed unless --follow.", metavar="DIR")
+    ] = None
     metric: Annotated[Metric | None, Option(help="The metric of a new store.", show_default="cosine")] = None
     text_model: Annotated[
         str | None, Option(help="The model that embeds text: a Hugging Face id or a folder.", metavar="MODEL")
@@ -91,3 +93,26 @@ class ServerSettings:
         int | None,
         Option(help="Processes that a rebuild may use.", min=1, show_default="usable cores", rich_help_panel=_REBUILDS),
     ] = None
+
+    publish: Annotated[
+        str | None,
+        Option(help="Keep the store published here: a folder or s3://...", metavar="URL", rich_help_panel=_REPLICAS),
+    ] = None
+    advertise: Annotated[
+        str | None,
+        Option(
+            help="This writer's address, for replicas to name when they refuse a write.",
+            metavar="HOST:PORT",
+            show_default="the one it listens on",
+            rich_help_panel=_REPLICAS,
+        ),
+    ] = None
+    follow: Annotated[
+        str | None,
+        Option(help="Be a read-only replica of what is published here.", metavar="URL", rich_help_panel=_REPLICAS),
+    ] = None
+
+    @property
+    def folder(self) -> Path:
+        assert self.store is not None, "`serve` gives a replica without a store a temporary one"
+        return self.store

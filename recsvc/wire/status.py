@@ -35,6 +35,7 @@ def encode_status(status: Status) -> pb.GetStatusResponse:
         pending_erasures=status.pending_erasures,
         rebuilding=status.rebuilding,
         rebuild_error=status.rebuild_error,
+        replica_lag_seconds=status.replica_lag_seconds,
     )
 
 
@@ -50,6 +51,7 @@ def decode_status(message: pb.GetStatusResponse) -> Status:
         pending_erasures=message.pending_erasures,
         rebuilding=message.rebuilding,
         rebuild_error=message.rebuild_error or None,
+        replica_lag_seconds=message.replica_lag_seconds if message.HasField("replica_lag_seconds") else None,
     )
 
 

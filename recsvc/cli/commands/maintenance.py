@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recsvc.cli.output import AsJson, print_json, progress_bar, say
+from recsvc.cli.output import AsJson, note, print_json, progress_bar, say
 from recsvc.cli.target import Store, open_store
 from recsvc.model.results import Status
 
@@ -41,18 +41,26 @@ def backup(
 
 def restore(
     *,
-    source: Annotated[Path, typer.Argument(help="A backup's folder.", show_default=False)],
+    source: Annotated[
+        str, typer.Argument(help="A backup's folder, or where a store is published.", show_default=False)
+    ],
     store: Store,
+    if_lost: Annotated[
+        bool, typer.Option("--if-lost", help="Do nothing if the store is there, or if nothing is published yet.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a store, in a new or empty folder, from a backup.
+    """Make a store, in a new or empty folder, from a backup or from what was published.
 
     Example: recsvc restore backups/monday --store shop
     """
     from recsvc.engine import maintenance
 
     with progress_bar("Restoring"):
-        maintenance.restore(source, store)
+        restored = maintenance.restore(source, store, if_lost)
+    if not restored:
+        note("Nothing to restore.")
+        return
     _report(f"Restored {store}", _status(store), as_json)
 
 

@@ -33,6 +33,7 @@ def _print_status(current: Status) -> None:
         "erasures pending": current.pending_erasures,
         "rebuilding": current.rebuilding,
         "last rebuild failed": current.rebuild_error,
+        "replica lag (s)": current.replica_lag_seconds,
         "document settings": _pairs(current.documents.settings),
         "document index": _pairs(current.documents.details),
         "user settings": _pairs(current.users.settings),

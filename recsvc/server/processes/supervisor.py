@@ -4,9 +4,9 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Final, Literal
 
 import structlog
@@ -21,13 +21,16 @@ from recsvc.server.monitoring.probes import serve_probes
 from recsvc.server.processes.periodic import periodic
 from recsvc.server.processes.slot import WorkerSlot
 from recsvc.server.rebuilds.builder import Builder
-from recsvc.server.rebuilds.queue import RebuildQueue
+from recsvc.server.rebuilds.queue import RebuildQueue, Rebuilds
 from recsvc.server.rebuilds.schedule import Schedule
+from recsvc.server.roles import role_of
 from recsvc.server.security import load_security
 from recsvc.server.settings import ServerSettings
 from storage.store import Store
 
 _SCHEDULE_SECONDS: Final = 0.5
+# How often to look whether a new replica has filled.
+_FILLING_SECONDS: Final = 0.05
 # What a worker gets for exiting, after its calls have had their time.
 _EXIT_SECONDS: Final = 3.0
 _log = structlog.get_logger()
@@ -57,10 +60,16 @@ class Supervisor:
             self._addresses["address"] = str(address)
             self._start_monitoring(stack)
             with storage_errors():
-                store = Store(self._settings.store, create=True)
+                role = role_of(self._settings, address)
+                store = role.store
                 stack.enter_context(store.exclusive("server"))
-            self._metrics.append(partial(store_metrics, store))
-            rebuilds = self._start_rebuilds(stack, store)
+                stack.enter_context(role.running())
+            self._metrics += [partial(store_metrics, store), role.metrics]
+            while not role.can_serve():
+                with suppress(Empty):
+                    self._events.get(timeout=_FILLING_SECONDS)
+                    return
+            rebuilds = role.rebuilds or self._start_rebuilds(stack, store)
             self._start_workers(stack, address, rebuilds)
             _log.info("starting", store=str(store.path), workers=len(self._slots), **self._addresses)
             self._watch_workers()
@@ -83,7 +92,7 @@ class Supervisor:
         self._metrics.append(partial(_rebuild_metrics, rebuilds))
         return rebuilds
 
-    def _start_workers(self, stack: ExitStack, address: Address, rebuilds: RebuildQueue) -> None:
+    def _start_workers(self, stack: ExitStack, address: Address, rebuilds: Rebuilds) -> None:
         stack.callback(self._drain_workers)
         notify = partial(self._events.put, "workers changed")
         for number in range(self._settings.workers or usable_cores()):

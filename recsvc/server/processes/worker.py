@@ -57,7 +57,7 @@ def work(pipe: Connection, address: str, settings: ServerSettings, security: Sec
     from recsvc.server.endpoint import Endpoint
 
     try:
-        engine = Engine(settings.store, settings.metric, settings.text_model)
+        engine = Engine(settings.folder, settings.metric, settings.text_model)
         engine.warm_up()
     except Error as error:
         pipe.send(error)

@@ -61,7 +61,7 @@ def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:
-        rebuild(settings.store, order.only, order.full, order.tune, settings.rebuild_jobs)
+        rebuild(settings.folder, order.only, order.full, order.tune, settings.rebuild_jobs)
     except Error as error:
         pipe.send(error)
     except Exception:
