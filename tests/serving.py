@@ -54,7 +54,8 @@ class ServerProcess:
 
     def __init__(self, store, *flags, **environment):
         ports = [f"--{name}=127.0.0.1:0" for name in ("listen", "probe-listen", "metrics-listen")]
-        command = [sys.executable, "-m", "recsvc", "serve", f"--store={store}", "--workers=1", *ports, *flags]
+        folder = [f"--store={store}"] if store else []
+        command = [sys.executable, "-m", "recsvc", "serve", *folder, "--workers=1", *ports, *flags]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("RECSVC_")}
         self.process = subprocess.Popen(command, env=inherited | environment, stderr=subprocess.PIPE, text=True)
         self.lines = []

@@ -57,7 +57,9 @@ _register(app, "Ask", queries.similar, queries.recommend, queries.neighbors, que
 _register(app, "Data", reindex.reindex, changes.delete, changes.erase_user)
 app.add_typer(importing, name="import", rich_help_panel="Data")
 app.add_typer(exporting, name="export", rich_help_panel="Data")
-_register(app, "Upkeep", evaluate.evaluate, maintenance.verify, maintenance.backup, maintenance.restore, publish.publish)
+_register(
+    app, "Upkeep", evaluate.evaluate, maintenance.verify, maintenance.backup, maintenance.restore, publish.publish
+)
 _register(importing, None, imports.documents, imports.purchases)
 _register(
     exporting, None, exports.documents, exports.purchases, exports.deleted, exports.recommendations, exports.neighbors

@@ -24,6 +24,7 @@ from recsvc.server.rebuilds.builder import Builder
 from recsvc.server.rebuilds.queue import RebuildQueue, Rebuilds
 from recsvc.server.rebuilds.schedule import Schedule
 from recsvc.server.roles import role_of
+from recsvc.server.roles.role import Role
 from recsvc.server.security import load_security
 from recsvc.server.settings import ServerSettings
 from storage.store import Store
@@ -65,10 +66,8 @@ class Supervisor:
                 stack.enter_context(store.exclusive("server"))
                 stack.enter_context(role.running())
             self._metrics += [partial(store_metrics, store), role.metrics]
-            while not role.can_serve():
-                with suppress(Empty):
-                    self._events.get(timeout=_FILLING_SECONDS)
-                    return
+            if not self._wait_until_filled(role):
+                return
             rebuilds = role.rebuilds or self._start_rebuilds(stack, store)
             self._start_workers(stack, address, rebuilds)
             _log.info("starting", store=str(store.path), workers=len(self._slots), **self._addresses)
@@ -82,6 +81,16 @@ class Supervisor:
             self._addresses["probes"] = str(address)
         if listen := self._settings.metrics_listen:
             self._addresses["metrics"] = str(stack.enter_context(serve_metrics(Address.resolve(listen), self._metrics)))
+
+    def _wait_until_filled(self, role: Role) -> bool:
+        """False if told to stop first. Only a replica has to wait."""
+        if not role.can_serve():
+            _log.info("catching up", **self._addresses)
+        while not role.can_serve():
+            with suppress(Empty):
+                if self._events.get(timeout=_FILLING_SECONDS) == "stop":
+                    return False
+        return True
 
     def _start_rebuilds(self, stack: ExitStack, store: Store) -> RebuildQueue:
         builder = Builder(store, self._settings)
