@@ -38,5 +38,5 @@ def _shortened(text: str) -> str:
 
 
 def _why(reason: Reason) -> str:
-    parts = [f"bought by {reason.neighbors:,} of the neighbours"] if reason.neighbors else []
+    parts = [f"{reason.neighbors:,} neighbour{'s' * (reason.neighbors > 1)}"] if reason.neighbors else []
     return "; ".join([*parts, f"through {', '.join(reason.because_of)}"] if reason.because_of else parts)

@@ -46,20 +46,22 @@ def print_json(value: object) -> None:
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
     """The columns named in `right` are aligned to the right."""
-    from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_header=header is not None, show_edge=False, pad_edge=False)
+    table = Table(box=None, show_header=header is not None, pad_edge=False)
     for name in header or ():
         table.add_column(Text(printable(name)), justify="right" if name in right else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(cell_text(cell)), overflow="fold") for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+        table.add_row(*(Text(printable(_cell_text(cell)), overflow="fold") for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
+    with console.capture() as capture:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
-def cell_text(value: object) -> str:
+def _cell_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -70,8 +72,6 @@ def cell_text(value: object) -> str:
         return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S %Z}"
-    if isinstance(value, list | tuple):
-        return ", ".join(map(cell_text, value))
     return str(value)
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from recsvc.cli.output import AsJson, cell_text, print_json, print_table, size_text
+from recsvc.cli.output import AsJson, print_json, print_table, size_text
 from recsvc.cli.target import Target
 from recsvc.model.results import IndexStatus, Status
 
@@ -49,7 +49,7 @@ def _facts(half: IndexStatus) -> dict[str, object]:
         "generation": half.generation,
         "index age": _age(half.built_at) if half.built_at else "never built",
         "build time": f"{half.build_seconds:.1f} s" if half.built_at else None,
-        "measured recall": half.recall,
+        "measured recall": None if half.recall is None else f"{half.recall:.3f}",
         "rows pending": half.pending_rows,
     }
 
@@ -59,5 +59,5 @@ def _age(built_at: datetime) -> str:
 
 
 def _pairs(values: dict[str, object]) -> str:
-    shown = {name: f"[{cell_text(value)}]" if isinstance(value, list) else value for name, value in values.items()}
-    return "  ".join(f"{name}={cell_text(value)}" for name, value in shown.items() if value is not None)
+    shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in values.items()}
+    return "  ".join(f"{name}={value}" for name, value in shown.items() if value is not None)

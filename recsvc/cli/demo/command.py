@@ -34,8 +34,8 @@ def demo() -> None:
         with _serving(store) as address, recsvc.connect(address) as db:
             say(f"A gRPC server is answering on {address}.")
             print()
-            say(f"SimilarDocuments: what is like {shop.VIEWED}? At most two of a brand.")
-            print_hits(db.similar(ids=[shop.VIEWED], k=5, max_per={"brand": 2}, with_text=True))
+            say(f"SimilarDocuments: what is like {shop.VIEWED}?")
+            print_hits(db.similar(ids=[shop.VIEWED], k=5, with_attributes=True))
             print()
             bought = ", ".join(entry.item_id for entry in db.get_user(shop.CUSTOMER))
             say(f"RecommendItems: what else, under 50, for {shop.CUSTOMER}? She bought {bought}.")

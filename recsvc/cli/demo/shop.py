@@ -9,26 +9,26 @@ from recsvc.model.database import Database
 _AISLES: Final = {
     "coffee": "espresso beans, filter beans, hand grinder, electric grinder, moka pot, filter papers, milk jug, scale",
     "camping": "dome tent, tunnel tent, sleeping bag, sleeping mat, gas stove, gas lantern, head torch, water filter",
-    "baking": "bread flour, rye flour, bread tin, cake tin, proofing basket, dough scraper, rolling pin, scale",
+    "baking": "bread flour, rye flour, bread tin, cake tin, proofing basket, dough scraper, rolling pin, whisk",
     "garden": "tomato seeds, basil seeds, seed tray, hand trowel, hand fork, watering can, pruning shears, gloves",
-    "cycling": "road helmet, city helmet, front light, rear light, floor pump, hand pump, repair kit, gloves",
+    "cycling": "road helmet, city helmet, front light, rear light, floor pump, hand pump, repair kit, lock",
     "painting": "oil paints, acrylic paints, flat brush, round brush, canvas, easel, palette knife, sketch pad",
-    "running": "road shoes, trail shoes, rain jacket, wind jacket, wool socks, water bottle, head torch, watch",
+    "running": "road shoes, trail shoes, rain jacket, wind jacket, wool socks, water bottle, sun cap, watch",
     "knitting": "wool yarn, cotton yarn, bamboo needles, steel needles, stitch markers, yarn bowl, pattern book, bag",
 }
 _BRANDS: Final = ("Alder", "Brindle", "Corvo", "Dunmore", "Elmfield")
 _CUSTOMERS: Final = 2_000
 _DIMENSION: Final = 48
 
-VIEWED: Final = "coffee/alder-hand-grinder"
+VIEWED: Final = "alder-hand-grinder"
 CUSTOMER: Final = "ada"
-_CUSTOMER_BOUGHT: Final = ("camping/corvo-dome-tent", "camping/corvo-sleeping-bag", "coffee/alder-moka-pot")
+_CUSTOMER_BOUGHT: Final = ("corvo-dome-tent", "corvo-sleeping-bag", "alder-moka-pot")
 
 
 def stock(db: Database) -> None:
     random = np.random.default_rng(0)
     products = [(aisle, kind, brand) for aisle in _AISLES for kind in _AISLES[aisle].split(", ") for brand in _BRANDS]
-    ids = [f"{aisle}/{brand} {kind}".lower().replace(" ", "-") for aisle, kind, brand in products]
+    ids = [f"{brand} {kind}".lower().replace(" ", "-") for _, kind, brand in products]
 
     # In place of a text model, each word gets a random direction, so products that share words are close.
     words = [[aisle, aisle, brand, *kind.split(), kind.split()[-1]] for aisle, kind, brand in products]

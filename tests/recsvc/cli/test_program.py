@@ -62,7 +62,7 @@ def test_the_demo_gets_both_answers_from_a_real_server(folder):
     done = start("-m", "recsvc", "demo", RECSVC_TOKEN_FILE="missing", TMPDIR=str(folder))
     similar, recommended = done.stdout.split("RecommendItems")
     assert "made-up" in similar
-    assert re.search(r"1 +coffee/\w+-\w+-grinder", similar)
-    assert re.search(r"1 +(camping|coffee)/\S+ +\S+ +neighbors", recommended)
+    assert re.search(r"1 +\w+-\w+-grinder", similar)
+    assert re.search(r"1 +\S+ +\S+ +neighbors +\d+ neighbours; through", recommended)
     assert done.stderr == ""
     assert not list(folder.glob("recsvc-demo-*"))
