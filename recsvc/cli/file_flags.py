@@ -38,6 +38,7 @@ class PurchaseFlags(_FileFlags):
 
 @dataclass
 class DocumentFlags(_FileFlags):
+    list_separator: Annotated[str | None, _format("For --list-column, if not | or ; or a comma.")] = None
     id_column: Annotated[str | None, _column("The id.")] = None
     vector_column: Annotated[str | None, _column("The vector.")] = None
     text_columns: Annotated[list[str] | None, _column("The text; several are joined.", "--text-column")] = None

@@ -1,8 +1,10 @@
 """Measures the document index's recall against its speed, on this machine."""
 
+import math
 import random
 import time
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Final
 
 import numpy as np
@@ -13,7 +15,7 @@ from recsvc.model.results import Hits
 K: Final = 10
 _QUERIES: Final = 300
 _WIDTHS: Final = (12, 16, 24, 32, 48, 64, 96, 128, 256, 512)
-_TIMINGS: Final = 3
+_ROUNDS: Final = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,22 +42,22 @@ def measure_search(db: Database) -> SearchCurve | None:
         return None
     vectors = np.array([query.vector for query in queries], np.float32)
 
-    def timed(timings: int, **options: Any) -> tuple[list[list[float]], float]:
-        seconds = []
-        for _ in range(timings):
-            began = time.perf_counter()
-            lists = db.similar_batch(vectors, K + 1, **options)
-            seconds.append(time.perf_counter() - began)
-        scores = [_scores_of_others(hits, query.id) for hits, query in zip(lists, queries, strict=True)]
-        return scores, len(queries) / min(seconds)
+    ways: list[dict[str, Any]] = [{"exact": True}, {}, *({"ef": ef} for ef in _WIDTHS)]
+    answers: list[list[Hits]] = [[] for _ in ways]
+    seconds = [math.inf] * len(ways)
+    # In rounds, so that a busy moment doesn't spoil all timings of one way.
+    for _, (at, way) in product(range(_ROUNDS), enumerate(ways)):
+        began = time.perf_counter()
+        answers[at] = db.similar_batch(vectors, K + 1, **way)
+        seconds[at] = min(seconds[at], time.perf_counter() - began)
 
-    truth, exact_speed = timed(2, exact=True)
-
-    def point(ef: int | None) -> SearchPoint:
-        found, speed = timed(_TIMINGS, ef=ef)
-        return SearchPoint(float(np.mean(list(map(_recall, found, truth)))), speed)
-
-    return SearchCurve(len(queries), point(None), SearchPoint(1.0, exact_speed), {ef: point(ef) for ef in _WIDTHS})
+    ids = [query.id for query in queries]
+    scores = [list(map(_scores_of_others, lists, ids)) for lists in answers]
+    exact, default, *by_ef = (
+        SearchPoint(float(np.mean(list(map(_recall, found, scores[0])))), len(queries) / best)
+        for found, best in zip(scores, seconds, strict=True)
+    )
+    return SearchCurve(len(queries), default, exact, dict(zip(_WIDTHS, by_ef, strict=True)))
 
 
 def _scores_of_others(hits: Hits, own_id: str) -> list[float]:

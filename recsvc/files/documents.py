@@ -152,7 +152,7 @@ def _attribute_values(sheet: Sheet, name: str, options: DocumentOptions) -> list
     if name in (columns.named(sheet, given, "--string-column") for given in options.string_columns):
         return sheet.convert(name, attributes.string_values)
     if name in (columns.named(sheet, given, "--list-column") for given in options.list_columns):
-        return sheet.convert(name, attributes.list_values)
+        return sheet.convert(name, attributes.list_values, options.list_separator)
     if (sheet.delimiter or name == _OWN_ATTRIBUTES) and (values := attributes.json_values(sheet.columns[name])):
         return values
     if sheet.delimiter:

@@ -42,4 +42,5 @@ class DocumentOptions(FileOptions):
     text_columns: Sequence[str] = ()
     string_columns: Sequence[str] = ()
     list_columns: Sequence[str] = ()
+    list_separator: str | None = None
     ignored_columns: Sequence[str] = ()

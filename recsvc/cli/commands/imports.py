@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Final
 
@@ -86,7 +88,8 @@ def purchases(*, files: Files, finish: Finish, flags: PurchaseFlags, target: Tar
     from recsvc.files.purchases import read_purchases
 
     with progress_bar("Reading") as progress:
-        read = read_purchases(files, flags.options(), progress)
+        with _loading_engine(target):
+            read = read_purchases(files, flags.options(), progress)
         progress("Storing", 0, 0)
         with recsvc.open(target.store) if target.store else target.open() as db:
             before = _status_if_allowed(db) if finish.reindex else None
@@ -144,6 +147,15 @@ def documents(
     columns = read.columns
     del read  # The rebuild has use for the memory.
     finish.report(columns, counts, finish.index(target, "documents"), "documents")
+
+
+@contextmanager
+def _loading_engine(target: Target) -> Iterator[None]:
+    """Importing Numba takes as long as reading millions of rows, and can use the core that the reader leaves idle."""
+    with ThreadPoolExecutor(1) as loader:
+        if target.store:
+            loader.submit(import_module, "recsvc.engine.embedded")
+        yield
 
 
 def _status_if_allowed(db: recsvc.Database) -> Status | None:

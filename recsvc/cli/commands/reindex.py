@@ -38,9 +38,12 @@ class UserFlags:
     rho: Annotated[float | None, _users("A fixed filter width; with 0 the build measures one.")] = None
     half_life_days: Annotated[float | None, _users("A purchase this old counts half; 0 for never.")] = None
     item_damping: Annotated[float | None, _users("How much less popular items count in a similarity.")] = None
+    recency: Annotated[float | None, _users("How much more a user's latest purchases count.")] = None
     similarity_power: Annotated[float | None, _users("How much more close neighbours count in a vote.")] = None
     length_damping: Annotated[float | None, _users("How much less long histories count in a vote.")] = None
     popularity_damping: Annotated[float | None, _users("How much less popular items count in a vote.")] = None
+    exposure_damping: Annotated[float | None, _users("How much less often-recommended items count.")] = None
+    companion_boost: Annotated[float | None, _users("How much more items bought with the user's own count.")] = None
 
 
 def reindex(

@@ -52,10 +52,10 @@ def string_values(cells: Cells) -> list[Any]:
     return [text and unicodedata.normalize("NFC", text) for text in as_text(cells).to_pylist()]
 
 
-def list_values(cells: Cells) -> list[Any]:
-    """Cells like `red|green`, split at the first of these separators that the column has."""
+def list_values(cells: Cells, separator: str | None) -> list[Any]:
+    """Cells like `red|green`. Unless it is given, the separator is the first of the usual ones that the column has."""
     texts = string_values(cells)
-    separator = next((mark for mark in "|;," if any(mark in text for text in texts if text)), None)
+    separator = separator or next((mark for mark in "|;" if any(mark in text for text in texts if text)), ",")
     return [text and [part.strip() for part in text.split(separator) if part.strip()] for text in texts]
 
 

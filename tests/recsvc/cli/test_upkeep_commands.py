@@ -1,8 +1,10 @@
 import json
+from dataclasses import fields
 
 import pytest
 
 import recsvc
+from recsvc.cli.commands.reindex import DocumentFlags, UserFlags
 from tests.command_line import refusal, run, run_json
 
 
@@ -21,6 +23,13 @@ def test_the_store_keeps_the_settings_of_a_reindex(shop):
     assert (documents["alpha"], documents["target_recall"]) == (3, 0.99)
     assert (users["neighbors"], users["half_life_days"]) == (7, None)
     assert "alpha must be" in refusal("reindex --alpha 1 --store shop")
+
+
+def test_every_index_setting_has_a_flag(shop):
+    status = run_json("status --store shop")
+    for half, flags in (("documents", DocumentFlags), ("users", UserFlags)):
+        names = {"target_recall" if field.name.endswith("_recall") else field.name for field in fields(flags)}
+        assert names == set(status[half]["settings"])
 
 
 def test_reindex_folds_in_what_is_pending(at):

@@ -62,6 +62,12 @@ def test_flags_settle_a_column(read):
         read(content, ignored_columns=["colour"])
 
 
+def test_a_list_is_split_at_spaces_only_on_request(read):
+    content = "id,tags\na,light blue\n"
+    assert read(content, list_columns=["tags"]).attributes == [{"tags": ["light blue"]}]
+    assert read(content, list_columns=["tags"], list_separator=" ").attributes == [{"tags": ["light", "blue"]}]
+
+
 def test_title_and_description_make_up_the_text(read):
     content = "SKU,Name,Description\na,Tea,Green and loose\nb,Mug,\nc,,\n"
     documents = read(content)
