@@ -159,12 +159,14 @@ class Segment:
     def _stream(self, txn: Any, header: Header) -> pa.Buffer:
         number = header.number
         stream = pa.allocate_buffer(header.size)
-        content = memoryview(stream).cast("B")
-        for index, start in enumerate(range(0, header.size, PIECE_BYTES)):
-            piece, place = txn.get(_piece_key(number, index)), content[start : start + PIECE_BYTES]
-            if piece is None or len(piece) != len(place):
+        content = rest = memoryview(stream).cast("B")
+        index = 0
+        while rest:
+            piece = txn.get(_piece_key(number, index))
+            if piece is None or not 0 < len(piece) <= len(rest):
                 raise Damaged(self._path, f"a part of write {number} is missing")
-            place[:] = piece
+            rest[: len(piece)] = piece
+            rest, index = rest[len(piece) :], index + 1
         if xxhash.xxh3_64_intdigest(content) != header.checksum:
             raise Damaged(self._path, f"the checksum of write {number} does not match")
         return stream

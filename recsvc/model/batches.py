@@ -117,6 +117,8 @@ def id_column(values: Any, field: str, optional: bool = False) -> Any:
     column = _arrow(values, lambda kind: _is_text(kind) or pa.types.is_integer(kind))
     if column is not None:
         column = column.cast(TEXT)
+        if optional and column.null_count == len(column):
+            return column
         sizes = pc.min_max(pc.binary_length(column)).as_py()
         complete = optional or not column.null_count
         if complete and 0 < (sizes["min"] or 0) <= sizes["max"] <= limits.ID_BYTES and not _has_nul(column):
@@ -265,7 +267,8 @@ def _weight_column(weights: Any) -> Any:
     column = _arrow(weights, _is_number)
     if column is None:
         column = pa.array(_each(weights, "weight", lambda value: _number(value, "a number")), pa.float64())
-    column = column.cast(pa.float64(), safe=False).fill_null(1.0)
+    column = column.cast(pa.float64(), safe=False)
+    column = column.fill_null(1.0) if column.null_count else column
     wrong = pc.invert(pc.less_equal(pc.abs(column), limits.WEIGHT))
     _refuse_first(wrong, "weight", f"is NaN, infinite or beyond the limit of {limits.WEIGHT:g}")
     return column

@@ -1,21 +1,27 @@
 """Build tasks on this machine's cores."""
 
+import itertools
 import os
 import tempfile
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import loky
 import numpy as np
+from loky.process_executor import TerminatedWorkerError
 from numpy.typing import NDArray
 
 from index.building import Shared
+from recsvc.errors import ResourceExhausted
+
+_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def usable_cores() -> int:
@@ -23,12 +29,22 @@ def usable_cores() -> int:
     return int(loky.cpu_count())
 
 
-@dataclass(frozen=True)
 class SharedFile:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._array = np.asarray(np.load(path, mmap_mode="r+"))
 
     def array(self) -> NDArray[Any]:
-        return np.asarray(np.load(self.path, mmap_mode="r+"))
+        return self._array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self._path,)
+
+
+# Mapping a file anew for each task would fault in all its pages again.
+@lru_cache(maxsize=16)
+def _received(path: Path) -> SharedFile:
+    return SharedFile(path)
 
 
 class ProcessPool:
@@ -40,33 +56,48 @@ class ProcessPool:
     def __init__(self, jobs: int | None = None, scratch: Path | None = None) -> None:
         self.jobs = jobs or usable_cores()
         self._folder = tempfile.TemporaryDirectory(prefix="shared-", dir=scratch)
-        self._shared = 0
-        one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-        self._executor = loky.ProcessPoolExecutor(
-            self.jobs, initializer=_exit_with_parent, initargs=(os.getpid(),), env=one_thread
-        )
+        self._file_numbers = itertools.count()
+        self._starting = threading.Lock()
+        self._executor: Any = None
 
     def share(self, array: NDArray[Any]) -> Shared:
-        self._shared += 1
-        path = Path(self._folder.name, f"{self._shared}.npy")
-        np.save(path, array)
-        return SharedFile(path)
+        path = Path(self._folder.name, f"{next(self._file_numbers)}.npy")
+        array = np.ascontiguousarray(array)
+        with path.open("wb") as file:
+            # Unlike np.save, a plain write tells a full disk by its errno.
+            np.lib.format.write_array_header_2_0(file, np.lib.format.header_data_from_array_1_0(array))
+            file.write(array.reshape(-1).view(np.uint8).data)
+        shared = SharedFile(path)
+        weakref.finalize(shared, path.unlink, missing_ok=True)
+        return shared
 
     def map(self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         # A bounded window keeps finished results from piling up ahead of the caller.
         pending: deque[Future[Any]] = deque()
-        for task in tasks:
-            pending.append(self._executor.submit(function, *task))
-            if len(pending) > 4 * self.jobs:
+        try:
+            for task in tasks:
+                pending.append(self._started().submit(function, *task))
+                if len(pending) > 4 * self.jobs:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        except TerminatedWorkerError as error:
+            raise ResourceExhausted("a build process was killed, most often for lack of memory") from error
+
+    def _started(self) -> Any:
+        with self._starting:
+            if self._executor is None:
+                self._executor = loky.ProcessPoolExecutor(
+                    self.jobs, initializer=_exit_with_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+                )
+            return self._executor
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._executor.shutdown(kill_workers=True)
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
         self._folder.cleanup()
 
 
