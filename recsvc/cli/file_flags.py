@@ -46,5 +46,6 @@ class DocumentFlags(_FileFlags):
     list_columns: Annotated[list[str] | None, _column("An attribute like red|green.", "--list-column")] = None
     ignored_columns: Annotated[list[str] | None, _column("A column to leave out.", "--ignore-column")] = None
 
-    def options(self) -> DocumentOptions:
-        return DocumentOptions(**{name: value for name, value in asdict(self).items() if value is not None})
+    def options(self, attributes_only: bool) -> DocumentOptions:
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return DocumentOptions(**given, attributes_only=attributes_only)

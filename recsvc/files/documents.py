@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final
 
@@ -21,7 +21,7 @@ from recsvc.files.sheet import Sheet
 from recsvc.files.values import attributes
 from recsvc.files.values.text import as_ids, as_text
 from recsvc.files.values.vectors import as_vectors
-from recsvc.model.batches import TEXT, VECTOR, vector_column
+from recsvc.model.batches import TEXT, VECTOR, id_column, vector_column
 
 _ROLES: Final = (columns.DOCUMENT, columns.VECTOR, columns.TEXT, columns.TITLE, columns.DESCRIPTION)
 # The object that export writes. Its keys are attributes as they are, where those of another get its name and a dot.
@@ -49,6 +49,10 @@ class Documents:
     def __init__(self, parts: list[_Part], vectors_path: Path | None) -> None:
         self._parts, self._vectors_path = parts, vectors_path
         self.ids = _joined([part.ids for part in parts], TEXT)
+        try:
+            id_column(self.ids, "id")
+        except InvalidRow as error:
+            raise self.locate(error) from None
         self.texts = _joined([part.texts for part in parts], TEXT)
         self.vectors = _joined([part.vectors for part in parts], VECTOR)
         self.attributes = None
@@ -100,15 +104,22 @@ def _bare_vectors(path: Path, first_id: int) -> _Part:
 def _table_part(sheet: Sheet, options: DocumentOptions) -> _Part:
     id_name = columns.require(sheet, columns.DOCUMENT, options.id_column)
     ignored = {columns.named(sheet, name, "--ignore-column") for name in options.ignored_columns}
+    options = replace(
+        options,
+        string_columns=[columns.named(sheet, name, "--string-column") for name in options.string_columns],
+        list_columns=[columns.named(sheet, name, "--list-column") for name in options.list_columns],
+    )
     vector_name = columns.find(sheet, columns.VECTOR, options.vector_column)
-    vector_name = None if vector_name in ignored else vector_name
     text_names, title = _text_columns(sheet, options)
-    text_names = [name for name in text_names if name not in ignored]
+    if options.attributes_only:
+        ignored |= {name for name in (vector_name, *text_names) if name and name != title}
+    vector_name = None if vector_name in ignored else vector_name
+    text_names = [name for name in text_names if name not in ignored and not options.attributes_only]
 
     ids = sheet.convert(id_name, as_ids)
     if ids.null_count:
         raise sheet.error(pc.index(ids.is_null(), True).as_py(), id_name, "the id is missing")
-    meanings = dict.fromkeys(text_names, "text") | {id_name: "id"} | dict.fromkeys(ignored - {id_name}, "not used")
+    meanings = dict.fromkeys(ignored, "not used") | dict.fromkeys(text_names, "text") | {id_name: "id"}
     if vector_name:
         meanings[vector_name] = "vector"
 
@@ -117,7 +128,7 @@ def _table_part(sheet: Sheet, options: DocumentOptions) -> _Part:
         # A title is wanted on its own too, to show beside a result.
         if name not in meanings or (name == title and name in text_names):
             values = _attribute_values(sheet, name, options)
-            _spread(name, values, rows)
+            _spread(name, values, [rows[row] for row in sheet.sparse[name]] if name in sheet.sparse else rows)
             meanings[name] = f"{'text, and ' if name in text_names else ''}attribute ({_kinds(values)})"
     return _Part(
         sheet,
@@ -149,9 +160,9 @@ def _texts(sheet: Sheet, names: list[str]) -> Any:
 
 
 def _attribute_values(sheet: Sheet, name: str, options: DocumentOptions) -> list[Any]:
-    if name in (columns.named(sheet, given, "--string-column") for given in options.string_columns):
+    if name in options.string_columns:
         return sheet.convert(name, attributes.string_values)
-    if name in (columns.named(sheet, given, "--list-column") for given in options.list_columns):
+    if name in options.list_columns:
         return sheet.convert(name, attributes.list_values, options.list_separator)
     if (sheet.delimiter or name == _OWN_ATTRIBUTES) and (values := attributes.json_values(sheet.columns[name])):
         return values

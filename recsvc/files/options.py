@@ -44,3 +44,5 @@ class DocumentOptions(FileOptions):
     list_columns: Sequence[str] = ()
     list_separator: str | None = None
     ignored_columns: Sequence[str] = ()
+    # Leave out the text and the vector.
+    attributes_only: bool = False

@@ -1,7 +1,7 @@
 """The columns of one file, which remember where each row came from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -34,6 +34,8 @@ class Sheet:
     place: Callable[[int], str]
     # Set for CSV, whose cells are all text.
     delimiter: str | None = None
+    # Columns that hold only the values of these rows, since a JSON catalogue may have thousands of rare keys.
+    sparse: dict[str, list[int]] = field(default_factory=dict)
 
     def error(self, row: int, name: str | None, cause: str) -> InvalidArgument:
         column = "" if name is None else f", column {name!r}"
@@ -43,7 +45,7 @@ class Sheet:
         try:
             return converter(self.columns[name], *arguments)
         except BadCell as bad:
-            raise self.error(bad.row, name, bad.cause) from None
+            raise self.error(self.sparse[name][bad.row] if name in self.sparse else bad.row, name, bad.cause) from None
 
     def without(self, dropped: pa.ChunkedArray) -> "Sheet":
         """The sheet less the rows that are marked."""

@@ -33,7 +33,7 @@ class Job:
 
 
 def documents(
-    *, job: Job, vectors: Annotated[bool, typer.Option(help="Leave them out to embed the texts anew.")] = True
+    *, job: Job, no_vectors: Annotated[bool, typer.Option("--no-vectors", help="To embed the texts anew.")] = False
 ) -> None:
     """Write every document: its id, text, attributes and vector.
 
@@ -45,11 +45,11 @@ def documents(
 
     with open_store(job.store) as db, progress_bar("Reading the store") as progress:
         table, current = db.export_documents(), db.status()
-        column = table["vector"] if vectors else pa.nulls(len(table), table["vector"].type)
+        column = pa.nulls(len(table), table["vector"].type) if no_vectors else table["vector"]
         table = table.select(["id", "text", "attributes"]).append_column("vector", column)
         rows = export_table(job.file, table, progress)
     job.report(rows)
-    if vectors and not job.as_json:
+    if not no_vectors and not job.as_json:
         flags = ["--metric", current.metric, "--text-model", current.text_model or "none"]
         say(
             f"To fill another store: {shlex.join(['recsvc', 'import', 'documents', str(job.file), *flags])} --store DIR"

@@ -1,6 +1,5 @@
 """import documents and import purchases. Every file is read and checked before the store is touched."""
 
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import typer
 import recsvc
 from recsvc.cli.commands.reindex import print_rebuilt, rebuild_store
 from recsvc.cli.file_flags import DocumentFlags, PurchaseFlags
+from recsvc.cli.losses import confirm_lost_vectors, lacking_ids
 from recsvc.cli.output import AsJson, note, print_json, print_table, progress_bar, say
 from recsvc.cli.target import Target, open_store
 from recsvc.model.results import Half, Metric, Status
@@ -21,8 +21,7 @@ from recsvc.model.results import Half, Metric, Status
 if TYPE_CHECKING:
     from recsvc.files.documents import Documents
 
-# Deleting more than this share of the documents needs a yes: the file may be cut short, or the wrong one.
-_LARGE_SHARE: Final = 0.2
+_ITEMS_CHECKED: Final = 200
 _COUNTS: Final = {
     "rows": "rows read",
     "stored": "stored",
@@ -94,6 +93,8 @@ def purchases(*, files: Files, finish: Finish, flags: PurchaseFlags, target: Tar
         with recsvc.open(target.store) if target.store else target.open() as db:
             before = _status_if_allowed(db) if finish.reindex else None
             taken = db.record_purchases(*read.batch.columns)
+            if before and before.documents.count:
+                _note_if_unmatched(db, read.batch["item_id"][:: max(1, len(read.batch) // _ITEMS_CHECKED)].to_pylist())
     counts = {"rows": read.rows, "stored": taken, "merged": read.overlapping, "erased": len(read.batch) - taken}
     counts |= {"without_user": read.without_user, "without_item": read.without_item}
     columns = read.columns
@@ -116,7 +117,10 @@ def documents(
         str | None, typer.Option(metavar="MODEL", help="For a new store: a Hugging Face id, a folder, or none.")
     ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Also delete the documents that the files lack.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before --replace deletes over a fifth.")] = False,
+    attributes_only: Annotated[
+        bool, typer.Option("--attributes-only", help="Set attributes of stored documents, and keep all else.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before many documents or vectors are lost.")] = False,
     finish: Finish,
     flags: DocumentFlags,
     target: Target,
@@ -132,15 +136,23 @@ def documents(
     from recsvc.files.documents import read_documents
     from recsvc.text import embedder
 
-    if target.server and (metric or text_model):
-        target.context.fail("--metric and --text-model belong to the server's store: give them to `recsvc serve`.")
+    if attributes_only and vectors:
+        target.context.fail("Give either --attributes-only or --vectors.")
     with progress_bar("Reading") as progress:
-        read = read_documents(files, vectors, flags.options(), progress)
-    with _located(read), _open_for(read, target, metric, text_model) as db:
-        lacking = _lacking(db, read, ask=not yes) if replace else []
+        read = read_documents(files, vectors, flags.options(attributes_only), progress)
+    with _located(read), target.open() if attributes_only else _open_for(read, target, metric, text_model) as db:
+        status = _status_if_allowed(db)
+        if target.server and status:
+            _require_same(status, metric, text_model)
+        lacking = lacking_ids(db, read, ask=not yes) if replace else []
+        if not yes and not attributes_only:
+            confirm_lost_vectors(db, read, status)
         with progress_bar("Storing") as progress:
             embedder.progress.set(progress)
-            db.upsert_documents(read.ids, read.vectors, read.attributes, read.texts)
+            if attributes_only:
+                db.update_attributes(read.ids.to_pylist(), read.attributes or [{}] * len(read.ids))
+            else:
+                db.upsert_documents(read.ids, read.vectors, read.attributes, read.texts)
             db.delete_documents(lacking)
     distinct = pc.count_distinct(read.ids).as_py()
     counts = {"rows": len(read.ids), "stored": distinct, "repeated": len(read.ids) - distinct, "deleted": len(lacking)}
@@ -166,6 +178,19 @@ def _status_if_allowed(db: recsvc.Database) -> Status | None:
         return None
 
 
+def _require_same(status: Status, metric: Metric | None, text_model: str | None) -> None:
+    held = {"--metric": (metric, status.metric), "--text-model": (text_model, status.text_model or "none")}
+    for flag, (given, actual) in held.items():
+        if given not in (None, actual):
+            raise recsvc.FailedPrecondition(f"the server has {flag} {actual}; `recsvc serve` sets it for a new store")
+
+
+def _note_if_unmatched(db: recsvc.Database, items: list[str]) -> None:
+    """The usual cause is SKUs in one file and product numbers in the other."""
+    if items and not db.get_documents(items, with_vectors=False):
+        note(f"Items such as {items[0]!r} have no document, so no filter matches them. Do both files use the same ids?")
+
+
 @contextmanager
 def _located(read: "Documents") -> Iterator[None]:
     try:
@@ -188,14 +213,3 @@ def _open_for(read: "Documents", target: Target, metric: Metric | None, text_mod
         if text_model is None and batch["text"].null_count < batch["vector"].null_count == len(batch):
             embedder.load(embedder.DEFAULT_MODEL)
     return recsvc.open(target.store, metric, text_model=text_model)
-
-
-def _lacking(db: recsvc.Database, read: "Documents", ask: bool) -> list[str]:
-    stored, kept = db.document_ids(), set(read.ids.to_pylist())
-    lacking = [id for id in stored if id not in kept]
-    if ask and len(lacking) > _LARGE_SHARE * len(stored):
-        question = f"--replace would delete {len(lacking):,} of the {len(stored):,} stored documents"
-        if not sys.stdin.isatty():
-            raise recsvc.FailedPrecondition(f"{question}. Nothing was changed; add --yes if that is right")
-        typer.confirm(f"{question}. Go on?", abort=True, err=True)
-    return lacking

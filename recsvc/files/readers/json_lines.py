@@ -15,7 +15,7 @@ from recsvc.errors import InvalidArgument
 from recsvc.files.columns import VECTOR, recogniser
 from recsvc.files.readers.layout import ROW_BYTES
 from recsvc.files.readers.source import Request, Source
-from recsvc.files.sheet import Cells, Sheet
+from recsvc.files.sheet import Sheet
 from recsvc.model.batches import TEXT
 
 _ROWS_PER_REPORT: Final = 10_000
@@ -81,26 +81,33 @@ def _may_be_altered(cells: pa.ChunkedArray) -> bool:
 
 
 def _gather(source: Source, request: Request, records: Iterable[object], place: Callable[[int], str]) -> Sheet:
-    found: dict[str, list[Any] | None] = {}
+    names: dict[str, None] = {}
+    columns: dict[str, list[Any]] = {}
+    sparse: dict[str, list[int]] = {}
     vectors: set[str] = set()
     count = 0
     for record in records:
         if not isinstance(record, dict):
             raise InvalidArgument(f"{source.path}, {place(count)}: expected a JSON object")
         for key, value in record.items():
-            if key not in found:
-                found[key] = [] if request.wants(key) else None
-                vectors.update(filter(_is_vector, [key]))
-            if (cells := found[key]) is not None:
-                cells.extend([None] * (count - len(cells)))
-                cells.append(_packed(value) if key in vectors else value)
+            if key not in names:
+                names[key] = None
+                if request.wants(key):
+                    columns[key], sparse[key] = [], []
+                if _is_vector(key):
+                    vectors.add(key)
+            if key in columns:
+                columns[key].append(_packed(value) if key in vectors else value)
+                sparse[key].append(count)
         count += 1
-        if count % _ROWS_PER_REPORT == 0 and not isinstance(records, list):
+        if count % _ROWS_PER_REPORT == 0:
             source.report(request.progress)
-    columns: dict[str, Cells] = {
-        key: cells + [None] * (count - len(cells)) for key, cells in found.items() if cells is not None
-    }
-    return Sheet(source.path, list(found), columns, count, place)
+    for key in filter(request.recognises, columns):
+        dense = [None] * count
+        for row, value in zip(sparse.pop(key), columns[key], strict=True):
+            dense[row] = value
+        columns[key] = dense
+    return Sheet(source.path, list(names), columns, count, place, sparse=sparse)
 
 
 def _packed(value: object) -> object:

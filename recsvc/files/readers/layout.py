@@ -17,6 +17,7 @@ from recsvc.files.spreadsheet import EXPORT_HEADERS
 ROW_BYTES: Final = 4 << 20
 DELIMITERS: Final = ",;\t|"
 _HEAD_LINES: Final = 50
+_LONGEST_NAME: Final = 200
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * ROW_BYTES))
 
@@ -106,14 +107,15 @@ def _possible_headers(
     head: Iterable[str], delimiter: str, recognises: Callable[[str], bool]
 ) -> Iterator[tuple[tuple[int, ...], list[str], int]]:
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    widest = 0
+    widest, after_gap = 0, False
     try:
         for cells in reader:
-            filled = [cell for cell in cells if cell.strip()]
-            known = sum(len(cell) < 200 and recognises(cell) for cell in filled)
-            # One known word doesn't make a header of a row that is no wider than those above it: it may be data.
-            if known > 1 or len(filled) > widest:
+            filled = {cell.strip() for cell in cells} - {""}
+            known = sum(len(cell) < _LONGEST_NAME and recognises(cell) for cell in filled)
+            # Data may hold words like "item" too, so a row must stand out from those above it.
+            stands_out = len(filled) > widest or (after_gap and known > 1)
+            if stands_out and not (widest > 1 and any(map(str.isdigit, filled))):
                 yield (known, min(len(filled), 3), -reader.line_num, len(filled)), cells, reader.line_num
-            widest = max(widest, len(filled))
+            widest, after_gap = max(widest, len(filled)), not filled
     except csv.Error:
         return

@@ -70,7 +70,8 @@ class AmbiguousNumber(ValueError):
 
 
 def as_numbers(cells: Cells, delimiter: str | None, mark: DecimalMark | None) -> Cells:
-    if not isinstance(cells, list) and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    if not isinstance(cells, list) and any(test(cells.type) for test in numeric):
         return cells
     texts = as_text(cells)
     # Integers are the common case, and parse fastest.

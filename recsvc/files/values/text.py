@@ -18,7 +18,8 @@ def is_text(cells: Cells) -> bool:
 
 def as_text(cells: Cells) -> pa.ChunkedArray:
     """Numbers become their digits. Empty text is null."""
-    if is_text(cells) or (not isinstance(cells, list) and pa.types.is_integer(cells.type)):
+    castable = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
+    if is_text(cells) or (not isinstance(cells, list) and any(test(cells.type) for test in castable)):
         texts = cells.cast(TEXT)
     else:
         texts = pa.chunked_array([pa.array(each_cell(cells, _text_of), TEXT)])

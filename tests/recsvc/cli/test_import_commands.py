@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import recsvc
-from tests.command_line import refusal, run, run_json
+from tests.command_line import attempt, refusal, run, run_json
 
 
 def test_an_import_says_what_was_stored_merged_and_skipped():
@@ -71,3 +71,21 @@ def test_replace_asks_before_it_deletes_a_large_share(folder, shop, monkeypatch)
         assert len(db.document_ids()) == 6
         run(f"{line} --yes")
         assert db.document_ids() == ["new"]
+
+
+def test_a_price_list_does_not_wipe_the_vectors(folder, at):
+    (folder / "prices.csv").write_text("sku,price\nchai,7\n")
+    assert "--attributes-only" in refusal(f"import documents prices.csv {at}")
+    run(f"import documents prices.csv --attributes-only {at}")
+    hits = run_json(f"similar tea -k 1 --with-attributes {at}")
+    assert (hits["ids"], hits["attributes"][0]["price"], hits["attributes"][0]["brand"]) == (["chai"], 7, "Acme")
+
+
+def test_another_metric_is_refused(at):
+    assert "cosine" in refusal(f"import documents items.csv --metric dot {at}")
+
+
+def test_purchases_of_items_that_match_no_document_get_a_note(folder, shop):
+    (folder / "numbers.csv").write_text("user,product_id\nanna,1001\n")
+    assert "the same ids?" in attempt("import purchases numbers.csv --store shop").err
+    assert attempt("import purchases orders.csv --store shop").err == ""

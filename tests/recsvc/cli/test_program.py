@@ -1,10 +1,14 @@
 """The command as a process."""
 
+import gzip
 import os
+import pty
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +17,7 @@ import typer
 import index.users.join
 import recsvc
 from recsvc.cli.app import app
-from tests.command_line import run
+from tests.command_line import run, run_json
 from tests.serving import serve_in_process
 
 ROOT = Path(recsvc.__file__).parent.parent
@@ -66,3 +70,25 @@ def test_the_demo_gets_both_answers_from_a_real_server(folder):
     assert re.search(r"1 +\S+ +\S+ +neighbors +\d+ neighbours; through", recommended)
     assert done.stderr == ""
     assert not list(folder.glob("recsvc-demo-*"))
+
+
+def test_ctrl_c_on_a_terminal_ends_an_import_quietly_and_changes_nothing(folder, shop):
+    # A million gzip members take seconds to read, and no time to make.
+    (folder / "long.csv.gz").write_bytes(gzip.compress(b"user,item\n") + gzip.compress(b"u,i\n" * 40) * 1_000_000)
+    before = run_json("status --store shop")
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "recsvc", "import", "purchases", "long.csv.gz", "--store", "shop"]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"}
+    with subprocess.Popen(command, env=environment, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        while b"Reading long.csv.gz" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        with suppress(OSError):
+            while piece := os.read(screen, 4096):
+                shown += piece
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"Traceback" not in shown
+    assert run_json("status --store shop") == before

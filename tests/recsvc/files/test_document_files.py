@@ -68,6 +68,18 @@ def test_a_list_is_split_at_spaces_only_on_request(read):
     assert read(content, list_columns=["tags"], list_separator=" ").attributes == [{"tags": ["light", "blue"]}]
 
 
+@pytest.mark.parametrize("content", ["id,kind,form\na,article,text\n", ",id,kind\n0,a,article\n1,item,text\n"])
+def test_data_that_holds_column_names_is_not_taken_for_the_header(read, content):
+    assert read(content).ids[0].as_py() == "a"
+
+
+def test_a_rare_json_key_stays_with_its_row(read):
+    content = '{"id": "a"}\n{"id": "b", "rare": 1}\n'
+    assert read(content, "items.jsonl").attributes == [{}, {"rare": 1}]
+    with pytest.raises(InvalidArgument, match=r"line 3, column 'rare'.*--ignore-column"):
+        read(content + '{"id": "c", "rare": [[1]]}', "items.jsonl")
+
+
 def test_title_and_description_make_up_the_text(read):
     content = "SKU,Name,Description\na,Tea,Green and loose\nb,Mug,\nc,,\n"
     documents = read(content)
