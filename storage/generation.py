@@ -28,6 +28,8 @@ PAGE_HEADER_BYTES: Final = 16
 CACHE_LINE: Final = 64
 
 _MAP_FIXED: Final = 0x10
+# Linux can fill the page tables at once, which spares the first calls a page fault for every row that they touch.
+_PIECE_FLAGS: Final = mmap.MAP_SHARED | _MAP_FIXED | getattr(mmap, "MAP_POPULATE", 0)
 _libc_mmap = ctypes.CDLL(None, use_errno=True).mmap
 _libc_mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64)
 _libc_mmap.restype = ctypes.c_void_p
@@ -111,7 +113,7 @@ def _map(descriptor: int, pieces: list[list[int]]) -> NDArray[np.uint8]:
     whole = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ), np.uint8)
     address = whole.ctypes.data
     for offset, length in pieces:
-        if _libc_mmap(address, length, mmap.PROT_READ, mmap.MAP_SHARED | _MAP_FIXED, descriptor, offset) != address:
+        if _libc_mmap(address, length, mmap.PROT_READ, _PIECE_FLAGS, descriptor, offset) != address:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         address += length
     return whole

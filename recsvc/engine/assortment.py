@@ -35,8 +35,10 @@ class Assortment:
     def offer(self, condition: Filter | None) -> Offer:
         return self._offers.get(condition, self._select)
 
-    def allowed_without(self, condition: Filter | None, excluded: Set[str]) -> NDArray[np.bool_]:
+    def allowed(self, condition: Filter | None, excluded: Set[str]) -> NDArray[np.bool_] | None:
         offered = self.offer(condition).allowed
+        if not excluded:
+            return offered
         allowed = np.ones(len(self.purchases.items), bool) if offered is None else offered.copy()
         items = self.purchases.items.find_all(list(excluded))
         allowed[items[items >= 0]] = False

@@ -4,13 +4,13 @@ from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+
 from index.documents.allowed import Allowed
 from index.documents.exact import ExactIndex
 from index.documents.searcher import DocumentIndex
-from numpy.typing import NDArray
-
 from recsvc.engine.document_view import DocumentView
-from recsvc.engine.listing import FEW_EXCLUDED, Wanted, without
+from recsvc.engine.ranking import NOTHING, Wanted, as_lists, ask_around_excluded, merged
 from recsvc.engine.recent import Recent
 from recsvc.model.filters import Filter
 from recsvc.model.results import Hits
@@ -37,21 +37,14 @@ class DocumentSearch:
 
     def nearest(self, queries: NDArray[np.float32], wanted: Wanted, effort: Effort) -> list[Hits]:
         """One list per query."""
-        k, condition, excluded = wanted
-        if len(excluded) > FEW_EXCLUDED:
-            return _search(self._select(condition, excluded), queries, k, effort)
-        lists = _search(self._targets.get(condition, self._select), queries, k + len(excluded), effort)
-        return [without(hits, excluded, k) for hits in lists] if excluded else lists
+        if not wanted.excluded:
+            return self._ask(queries, wanted, effort)
+        return ask_around_excluded(lambda places, one: self._ask(queries[places], one, effort), len(queries), wanted)
 
     def nearest_to_any(self, queries: NDArray[np.float32], wanted: Wanted, effort: Effort) -> Hits:
         """One list, scored by the nearest query. Averaging the queries instead would blur unrelated topics."""
         lists = self.nearest(queries, wanted, effort)
-        if len(lists) == 1:
-            return lists[0]
-        best: dict[str, float] = {}
-        for id, score in sorted((hit for hits in lists for hit in hits), key=lambda hit: -hit[1]):
-            best.setdefault(id, score)
-        return Hits(list(best)[: wanted.k], list(best.values())[: wanted.k])
+        return lists[0] if len(lists) == 1 else merged(lists, wanted.k)
 
     def nearest_among(self, ids: list[str], candidates: dict[str, NDArray[np.float32]]) -> list[str]:
         """For each of some documents with a vector, the candidate that it is nearest to."""
@@ -60,7 +53,23 @@ class DocumentSearch:
         names = list(candidates)
         return [names[node] for node in nodes[:, 0]]
 
-    def _select(self, condition: Filter | None, excluded: Set[str] = frozenset()) -> list[_Target]:
+    def _ask(self, queries: NDArray[np.float32], wanted: Wanted, effort: Effort) -> list[Hits]:
+        k, condition, excluded = wanted
+        lists: list[Hits] = []
+        targets = self._select(condition, excluded) if excluded else self._targets.get(condition, self._select)
+        for searcher, ids, allowed in targets:
+            nodes, scores = searcher.search(queries, k, allowed, effort.ef, effort.exact)
+            if not lists:
+                lists = as_lists(ids.take(nodes.ravel()), scores)
+                continue
+            # A later part is small, and seldom has anything better.
+            bests = scores[:, 0].tolist()
+            if better := [at for at, hits in enumerate(lists) if len(hits.ids) < k or bests[at] > hits.scores[-1]]:
+                for at, more in zip(better, as_lists(ids.take(nodes[better].ravel()), scores[better]), strict=True):
+                    lists[at] = merged((lists[at], more), k)
+        return lists or [Hits([], []) for _ in queries]
+
+    def _select(self, condition: Filter | None, excluded: Set[str] = NOTHING) -> list[_Target]:
         marks: list[NDArray[np.bool_]] = []
         for part in self.view.parts:
             marked = part.live & part.table.filters.matches(condition)[:-1] if condition else part.live.copy()
@@ -75,36 +84,3 @@ class DocumentSearch:
             if index and nodes.any():
                 targets.append(_Target(index, part.table.ids, None if nodes.all() else index.restrict(nodes)))
         return targets
-
-
-def _search(targets: list[_Target], queries: NDArray[np.float32], k: int, effort: Effort) -> list[Hits]:
-    if not targets:
-        return [Hits([], []) for _ in queries]
-    if len(targets) == 1:
-        searcher, ids, allowed = targets[0]
-        nodes, scores = searcher.search(queries, k, allowed, *effort)
-        return as_lists(ids.take(nodes.ravel()), scores)
-
-    found = [target.searcher.search(queries, k, target.allowed, *effort) for target in targets]
-    nodes, scores = (np.concatenate(columns, axis=1) for columns in zip(*found, strict=True))
-    # A stable sort leaves ties in the order of the parts.
-    columns = np.where(nodes < 0, np.inf, -scores).argsort(axis=1, kind="stable")[:, :k]
-    best = np.arange(len(queries))[:, None], columns
-    nodes, owners = nodes[best].ravel(), columns.ravel() // k
-    names = np.empty(len(nodes), object)
-    for number, target in enumerate(targets):
-        owned = owners == number
-        names[owned] = target.ids.take(nodes[owned])
-    return as_lists(names.tolist(), scores[best])
-
-
-def as_lists(ids: list[str], scores: NDArray[np.float32]) -> list[Hits]:
-    """From a matrix of scores and its ids in one flat list, where short rows end in empty ids."""
-    rows = scores.tolist()
-    width = scores.shape[1]
-    lists = [Hits(ids[start : start + width], row) for start, row in zip(range(0, len(ids), width), rows, strict=True)]
-    if not all(ids[width - 1 :: width]):
-        for hits in lists:
-            count = width - hits.ids.count("")
-            del hits.ids[count:], hits.scores[count:]
-    return lists

@@ -7,10 +7,10 @@ from typing import Any, Final, Self
 
 import numpy as np
 import pyarrow as pa
-from index.documents.exact import ExactIndex
-from index.documents.searcher import DocumentIndex
 from numpy.typing import NDArray
 
+from index.documents.exact import ExactIndex
+from index.documents.searcher import DocumentIndex
 from recsvc.engine.follower import layers_to_keep
 from recsvc.model.batches import DOCUMENTS, vectors_of
 from recsvc.model.results import Attributes, Metric

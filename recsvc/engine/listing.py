@@ -2,38 +2,22 @@
 
 import binascii
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Set
-from typing import Final, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Final, TypeAlias
 
 from recsvc.engine.document_view import DocumentView
+from recsvc.engine.ranking import NOTHING, Wanted
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
 from recsvc.model.arguments import as_count, as_ids
 from recsvc.model.filters import And, AnyOf, Filter, Not, as_attribute_name, parse_filter
 from recsvc.model.results import Hits, Scalar, Source
 
-# Up to this many excluded ids are dropped from a longer answer. More are kept out of the search itself.
-FEW_EXCLUDED: Final = 64
-
-_NOTHING: Final[Set[str]] = frozenset()
 # No id is empty, so a token can't be mistaken for other text that happens to decode.
 _TOKEN_START: Final = "\0"
 
 
-class Wanted(NamedTuple):
-    """The best `k` that meet the filter and are not excluded."""
-
-    k: int
-    filter: Filter | None
-    excluded: Set[str]
-
-
 Fetch: TypeAlias = Callable[[Wanted], Hits]
-
-
-def without(hits: Hits, excluded: Set[str], k: int) -> Hits:
-    kept = [at for at, id in enumerate(hits.ids) if id not in excluded][:k]
-    return Hits([hits.ids[at] for at in kept], [hits.scores[at] for at in kept])
 
 
 class Listing:
@@ -49,7 +33,7 @@ class Listing:
         with_attributes: bool = False,
         with_text: bool = False,
     ) -> None:
-        excluded = _NOTHING
+        excluded = NOTHING
         if type(exclude) is not tuple or exclude:
             excluded = frozenset(as_ids(exclude, "exclude", limits.EXCLUDED_IDS))
         self._earlier = _read_token(page_token) if page_token else []

@@ -7,8 +7,9 @@ from typing import Any, Final
 import numpy as np
 
 from recsvc.engine.assortment import Assortment
-from recsvc.engine.document_search import DocumentSearch, Effort, as_lists
-from recsvc.engine.listing import FEW_EXCLUDED, Listing, Wanted, without
+from recsvc.engine.document_search import DocumentSearch, Effort
+from recsvc.engine.listing import Listing
+from recsvc.engine.ranking import Wanted, as_lists, ask_around_excluded, without
 from recsvc.engine.shopper import Shopper
 from recsvc.engine.user_view import UserView
 from recsvc.errors import InvalidArgument
@@ -68,7 +69,12 @@ class RecommendRequest:
         return self._listing.pick(lambda wanted: self._fetch([shopper], wanted)[0], self._search.view)
 
     def _fetch(self, shoppers: list[Shopper], wanted: Wanted) -> list[Hits]:
-        lists = self._from_neighbors(shoppers, wanted)
+        if wanted.excluded:
+            lists = ask_around_excluded(
+                lambda places, one: self._from_neighbors([shoppers[at] for at in places], one), len(shoppers), wanted
+            )
+        else:
+            lists = self._from_neighbors(shoppers, wanted)
         for shopper, hits in zip(shoppers, lists, strict=True):
             hits.sources = ["neighbors"] * len(hits.ids)
             if len(hits.ids) < wanted.k and self._fallback:
@@ -79,11 +85,8 @@ class RecommendRequest:
         graph, absent, items = self._users.graph, self._users.absent, self._users.table.items
         if graph is None:
             return [Hits([], []) for _ in shoppers]
-        k, condition, excluded = wanted
-        allowed = self._assortment.offer(condition).allowed
-        if len(excluded) > FEW_EXCLUDED:
-            allowed, excluded = self._assortment.allowed_without(condition, excluded), frozenset()
-        count = min(k + len(excluded), max(graph.item_count, 1))
+        allowed = self._assortment.allowed(wanted.filter, wanted.excluded)
+        count = min(wanted.k, max(graph.item_count, 1))
 
         lists = []
         if stored := [shopper.row for shopper in shoppers if shopper.is_stored]:
@@ -97,7 +100,7 @@ class RecommendRequest:
                 else:
                     numbers, scores = graph.recommend_for(profile, count, allowed, absent, self._repeats)
                     lists.append(Hits(items.take(numbers.flatten()), scores.tolist()))
-        return [without(hits, excluded, k) for hits in lists] if excluded else lists
+        return lists
 
     def _fill(self, hits: Hits, shopper: Shopper, wanted: Wanted) -> None:
         left_out = {*wanted.excluded, *shopper.basket, *(() if self._repeats else shopper.history.items)}

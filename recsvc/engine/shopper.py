@@ -17,7 +17,7 @@ class Shopper:
         self.basket = basket
         self.row = -1 if user_id is None else users.stored_row(user_id)
         # Then the graph holds their neighbours already.
-        self.is_stored = self.row >= 0 and not basket and user_id is not None and not users.has_pending(user_id)
+        self.is_stored = self.row >= 0 and not basket and not (users.layers and users.has_pending(user_id or ""))
 
     @cached_property
     def history(self) -> History:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from recsvc.engine.document_search import DocumentSearch, Effort
 from recsvc.engine.embedding import embed_queries
-from recsvc.engine.listing import Listing, Wanted, without
+from recsvc.engine.listing import Listing
+from recsvc.engine.ranking import Wanted, without
 from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFound
 from recsvc.model import limits
 from recsvc.model.arguments import as_count, as_floats, as_ids, as_text, find_bad_vector

@@ -88,7 +88,7 @@ class UserView:
         return -1 if row >= 0 and self.absent is not None and self.absent[row] else row
 
     def has_pending(self, user_id: str) -> bool:
-        return bool(self.layers) and any(layer.users.find(user_id) >= 0 for layer in self.layers)
+        return any(layer.users.find(user_id) >= 0 for layer in self.layers)
 
     def rows_of(self, user_id: str) -> UserRows | None:
         """Every purchase row of a user, oldest write first. None for an unknown user."""

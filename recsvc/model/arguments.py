@@ -31,6 +31,11 @@ def as_ids(values: object, what: str, limit: int | None = None) -> list[str]:
     listed = [values] if isinstance(values, str | bytes) or not isinstance(values, Iterable) else list(values)
     if limit is not None:
         limits.check(f"the number of ids in {what}", len(listed), limit)
+    if set(map(type, listed)) == {str} and all(listed):
+        # Checking them all at once is several times quicker. No character takes more than four bytes.
+        joined = "".join(listed)
+        if joined.isprintable() and 4 * max(map(len, listed)) <= limits.ID_BYTES:
+            return listed
     name = f"an id in {what}"
     return [as_id(value, name) for value in listed]
 

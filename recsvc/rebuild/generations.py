@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from index.documents.build import build as build_document_index
 
 from index.building import Arrays, Facts, Progress, Workers
+from index.documents.build import build as build_document_index
 from index.users.build import build as build_user_graph
 from recsvc.engine.document_view import DocumentView
 from recsvc.engine.user_view import UserView

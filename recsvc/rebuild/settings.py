@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import Any, Literal, overload
 
 from index.documents.settings import DocumentSettings
-
 from index.users.settings import UserSettings
 from recsvc.errors import InvalidArgument
 from recsvc.model.results import Half

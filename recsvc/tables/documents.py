@@ -6,11 +6,11 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
-from index.documents.exact import ExactIndex
-from index.documents.searcher import DocumentIndex
 from numpy.typing import NDArray
 
 from index.building import Arrays
+from index.documents.exact import ExactIndex
+from index.documents.searcher import DocumentIndex
 from recsvc.model.results import Attributes
 from recsvc.tables.attributes import AttributeIndex
 from recsvc.tables.strings import Ids, Strings, nested, under
