@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
-INSTALL_PROJECT := $(INSTALL) --no-build-isolation --group build --editable .
+INSTALL_PROJECT := $(INSTALL) --no-build-isolation --editable .
 METADATA := pyproject.toml constraints.txt
 SOURCES := setup.py $(shell find index -name '*.py') $(shell find proto -name '*.proto')
 # The extras of pyproject.toml, which the tests cover too.
@@ -38,7 +38,7 @@ clean:
 	rm -rf .venv build *.egg-info recsvc/v1/*_pb2*
 	find index -name '*.so' -delete
 
-.venv/created:
+.venv/created: $(METADATA)
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --upgrade pip
