@@ -32,12 +32,12 @@ class OnnxModel:
             self._tokenizer = _tokenizer(folder / "tokenizer.json", self._max_tokens)
             self._pooling = _config(folder / "1_Pooling" / "config.json")
             self._prompts = _config(folder / "config_sentence_transformers.json").get("prompts", {})
+            self._inputs = [node.name for node in self._session.get_inputs()]
+            outputs = [node.name for node in self._session.get_outputs()]
+            self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+            self._dimension = self._run([self._tokenizer.encode("text").ids]).shape[1]
         except Exception as error:  # Neither library has a narrower base class.
             raise FailedPrecondition(f"the text model in {folder} can't be loaded: {error}") from error
-        self._inputs = [node.name for node in self._session.get_inputs()]
-        outputs = [node.name for node in self._session.get_outputs()]
-        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-        self._dimension = self._run([self._tokenizer.encode("text").ids]).shape[1]
 
     def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return self._embed(texts, self._prompts.get("document") or self._prompts.get("passage", ""))

@@ -87,8 +87,12 @@ def _bytes_of(cells: pa.Array) -> Any:
 
 
 def _is_bare(cells: pa.Array) -> bool:
-    """Only ASCII above the space. Most columns of a large file are, and need no further look."""
-    return bool(_bytes_of(cells).min(initial=127) > ord(" "))
+    """Printable ASCII with no space at either end. Most columns of a large file are, and need no further look."""
+    data = _bytes_of(cells)
+    if (least := data.min(initial=127)) != ord(" "):
+        return bool(least > ord(" "))
+    offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
+    return not any((data.take(ends, mode="clip") == ord(" ")).any() for ends in (offsets, offsets - 1))
 
 
 def _has_line_break(cells: pa.Array) -> bool:
