@@ -16,7 +16,7 @@ from index.kernels.vectors import costs
 
 # A cost is a float32's bits, so adding a constant to it multiplies the distance. Only a link that is nearer by this
 # much passes a candidate over, which keeps a few more links and makes searches shorter.
-SLACK: Final[i64] = 0
+SLACK: Final[i64] = int(__import__("os").environ.get("SLACK", 0))
 
 
 class Selector:

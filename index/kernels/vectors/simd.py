@@ -67,20 +67,24 @@ class _Emitter:
         products = self.ir.mul(self.ir.sext(left, wide), self.ir.sext(right, wide))
         return self.ir.add(*(self.take(products, range(first, count, 2)) for first in (0, 1)))
 
-    def byte_pairs(self, unsigned: Any, signed: Any) -> Any:
-        """Likewise for bytes (pmaddubsw). The clamp never acts: it completes the shape."""
-        count = unsigned.type.count
-        wide = ir.VectorType(I32, count // 2)
-        halves = [range(first, count, 2) for first in (0, 1)]
-        sums = self.ir.add(
-            *(
-                self.ir.mul(self.ir.zext(self.take(unsigned, half), wide), self.ir.sext(self.take(signed, half), wide))
-                for half in halves
-            )
-        )
-        for name, limit in ("smax", -32768), ("smin", 32767):
-            sums = self.call(f"llvm.{name}.v{count // 2}i32", wide, sums, self.spread(I32(limit), count // 2))
-        return self.ir.trunc(sums, ir.VectorType(I16, count // 2))
+    def add_byte_products_to(self, accumulator: Any, nibbles: Any, signed: Any, features: list[str]) -> None:
+        """64 products into 16 sums. LLVM doesn't find x86's instructions for this by itself."""
+        total = self.ir.load(accumulator)
+        if "+avx512vnni" in features:
+            total = self.call("llvm.x86.avx512.vpdpbusd.512", total.type, total, nibbles, signed)
+        elif "+avx2" in features:
+            halves = [
+                self.call(
+                    "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), self.take(nibbles, half), self.take(signed, half)
+                )
+                for half in (range(32), range(32, 64))
+            ]
+            pairs = self.ir.shuffle_vector(*halves, ir.Constant(ir.VectorType(I32, 32), list(range(32))))
+            total = self.ir.add(total, self.word_pairs(pairs, self.spread(I16(1), 32)))
+        else:
+            products = self.ir.mul(*(self.ir.sext(side, ir.VectorType(I32, 64)) for side in (nibbles, signed)))
+            total = self.call("llvm.vector.partial.reduce.add.v16i32.v64i32", total.type, total, products)
+        self.ir.store(total, accumulator)
 
     def total(self, vector: Any) -> Any:
         while (count := vector.type.count) > 1:
@@ -124,18 +128,18 @@ def nibble_cost(_typing: Any, row: Any, query: Any, stride: Any, weight: Any) ->
     But for a constant, x * (x - 15) is the square of x's distance from the middle of its range.
     """
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter = _Emitter(builder)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter, features = _Emitter(builder), context.codegen().magic_tuple()[2].split(",")
         squares, products = emitter.accumulator(I32, 16), emitter.accumulator(I32, 16)
         fifteen, four = (emitter.spread(I8(value), NIBBLE_BLOCK) for value in (15, 4))
-        ones = emitter.spread(I16(1), NIBBLE_BLOCK // 2)
         with cgutils.for_range_slice(builder, I64(0), args[2], I64(NIBBLE_BLOCK)) as (offset, _):
             packed = emitter.load(emitter.at(args[0], offset), I8, NIBBLE_BLOCK)
             halves = builder.and_(packed, fifteen), builder.lshr(packed, four)
             start = emitter.at(args[1], offset, 2)
-            targets = [emitter.load(builder.add(start, I64(skip)), I8, NIBBLE_BLOCK) for skip in (0, NIBBLE_BLOCK)]
-            for sums, factors in (squares, [builder.sub(half, fifteen) for half in halves]), (products, targets):
-                emitter.add_to(sums, emitter.word_pairs(builder.add(*map(emitter.byte_pairs, halves, factors)), ones))
+            for half, skip in zip(halves, (0, NIBBLE_BLOCK), strict=True):
+                target = emitter.load(builder.add(start, I64(skip)), I8, NIBBLE_BLOCK)
+                emitter.add_byte_products_to(products, half, target, features)
+                emitter.add_byte_products_to(squares, half, builder.sub(half, fifteen), features)
         return emitter.weighed(squares, products, args[3])
 
     return types.float32(types.int64, types.int64, types.int64, types.float32), emit

@@ -1,0 +1,1 @@
+"""Similar documents: recsvc beside other nearest-neighbour libraries."""
