@@ -34,7 +34,9 @@ def runners(data: DataSet, db: Any, peers: list[tuple[str, Search]], k: int, sin
     truth, queries, rows = data.truth[:, :k], data.queries, data.peer_queries[:, None]
 
     def ours(ef: int) -> Any:
-        return read([db.similar(query, k=k, ef=ef) for query in queries] if single else db.similar_batch(queries, k, ef=ef))
+        return read(
+            [db.similar(query, k=k, ef=ef) for query in queries] if single else db.similar_batch(queries, k, ef=ef)
+        )
 
     def theirs(search: Search, ef: int) -> Any:
         return [search(row, k, ef).ravel() for row in rows] if single else search(data.peer_queries, k, ef)
@@ -54,7 +56,9 @@ def compare(data: DataSet, db: Any, peers: list[tuple[str, Search]], plots: Plot
         rates = {library: runner.rate(target) for library, runner in best.items()}
         fastest = max(rate for library, rate in rates.items() if library != OURS)
         ratios = [f"**{rates[OURS] / rate:.1f}x**" for rate in (rates[YARDSTICK], fastest)]
-        table.append([data.name, name, *(f"{rate:,.0f}" if rate else "not reached" for rate in rates.values()), *ratios])
+        table.append(
+            [data.name, name, *(f"{rate:,.0f}" if rate else "not reached" for rate in rates.values()), *ratios]
+        )
     plots[data.name] = {library: runner.curve() for library, runner in winners[0].items()}
     return [["data", "queries per second at", *winners[0], f"against {YARDSTICK}", "against the fastest"], *table]
 

@@ -15,13 +15,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.similar.data import DataSet, recall
+from benchmarks.similar.data import DataSet
 from benchmarks.similar.output import DOCS, Plots, plot_recall_curves, print_table
 from benchmarks.similar.racing import Runner, race
 from index.building import InProcess, no_progress
 from index.documents import build as stages
-from index.documents.assembly import assemble, first_equal_rows, narrowed
-from index.documents.exact import ExactIndex
+from index.documents.assembly import first_equal_rows, narrowed
 from index.documents.graph.pruning import edge_lengths, prune
 from index.documents.search.desk import Desk
 from index.documents.searcher import DocumentIndex
@@ -85,7 +84,9 @@ def alpha_experiment(sets: list[DataSet]) -> None:
             each.run(ef)
         for each, share, speed in zip(entrants, shares, speeds(entrants, 0.95), strict=True):
             rows.append([data.name, each.library, f"{share:.2%}", f"{each.recalls[ef]:.3f}", speed])
-        plots[f"{data.name}, with the detour check"] = {each.library: each.curve() for each in entrants[: 1 + len(ALPHAS)]}
+        plots[f"{data.name}, with the detour check"] = {
+            each.library: each.curve() for each in entrants[: 1 + len(ALPHAS)]
+        }
         plots[f"{data.name}, without"] = {each.library: each.curve() for each in entrants[1 + len(ALPHAS) :]}
     print_table(["data", "pruning", "edges dropped", "recall@10 at the tuned ef", "queries/s at 0.95"], rows)
     plot_recall_curves(plots, DOCS / "similar-alpha.png", least_recall=0)
@@ -109,7 +110,9 @@ def epsilon_experiment(data: DataSet) -> None:
     recalls = [f"{each.recalls[10]:.3f}" for each in entrants]
     header = ["upper layers", "dimensions, bottom first", "recall@10 at ef 10", "queries/s at 0.95", "at 0.99"]
     print_table(header, list(zip(variants, dimensions, recalls, *rates, strict=True)))
-    plot_recall_curves({data.name: {each.library: each.curve() for each in entrants}}, DOCS / "similar-epsilon.png", 0.9)
+    plot_recall_curves(
+        {data.name: {each.library: each.curve() for each in entrants}}, DOCS / "similar-epsilon.png", 0.9
+    )
 
 
 def scaling_experiment(up_to: int) -> None:
@@ -132,7 +135,16 @@ def scaling_experiment(up_to: int) -> None:
         building = [f"{size:,}", f"{builds[-1]:.1f}", f"{1e6 * builds[-1] / (size * math.log(size)):.1f}"]
         searching = [f"{fixed[-1]:.1f}", f"{timed.recalls[32]:.3f}", built.facts["ef"], f"{tuned[-1]:.1f}"]
         rows.append([*building, *searching, f"{timed.recalls[built.facts['ef']]:.3f}"])
-    header = ["N", "build, s", "µs per N ln N", "µs a query at ef 32", "its recall", "tuned ef", "µs a query", "its recall"]
+    header = [
+        "N",
+        "build, s",
+        "µs per N ln N",
+        "µs a query at ef 32",
+        "its recall",
+        "tuned ef",
+        "µs a query",
+        "its recall",
+    ]
     print_table(header, rows)
 
     figure = Figure(figsize=(11, 4), layout="constrained")

@@ -1,24 +1,22 @@
 """Building the document index, in stages: choose codes, link, repair, prune, tune."""
 
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 
-from index.building import Arrays, Facts, InProcess, Progress, Shared, Workers, no_progress
-from index.documents.assembly import Assembled, assemble, first_equal_rows, narrowed
+from index.building import Arrays, Facts, InProcess, Progress, Workers, no_progress
+from index.documents.assembly import assemble, first_equal_rows, narrowed
 from index.documents.codes.choosing import Candidates
 from index.documents.codes.codec import Codec
 from index.documents.codes.fitting import Cloud
+from index.documents.finishing import repair_prune_and_tune
 from index.documents.graph.inheriting import inherit
 from index.documents.graph.layers import Tier, link_layers
-from index.documents.graph.pruning import prune
-from index.documents.graph.repair import repair
 from index.documents.sample import Sample, draw_sample
 from index.documents.searcher import DocumentIndex
 from index.documents.settings import DocumentSettings
-from index.documents.spaces import Floats, Ints, Rows, gather, lengths
-from index.documents.stored import load_graph
-from index.documents.tuning import REPORTED_K, tune
+from index.documents.spaces import Floats, Ints, Rows, euclidean
+from index.documents.tuning import REPORTED_K
 from index.kernels.vectors.layout import COSINE, L2
 
 # Up to this many documents, exact search is as fast as any, and there is nothing to tune.
@@ -74,18 +72,6 @@ def build(
     return built
 
 
-def euclidean(vectors: Rows, metric: str) -> tuple[Rows, str]:
-    """The points, and their metric, that links are chosen and pruned on.
-
-    For the dot product an extra coordinate gives all vectors one length. A query has 0 there, so the nearer a point
-    is to it, the larger their product.
-    """
-    if metric != "dot":
-        return vectors, metric
-    squares = np.square(lengths(vectors))
-    return np.concatenate([vectors, np.sqrt(squares.max() - squares)[:, None]], axis=1, dtype=np.float32), "l2"
-
-
 def choose_codes(vectors: Rows, metric: str, settings: DocumentSettings, workers: Workers) -> Choice:
     if len(vectors) <= ALWAYS_EXACT:
         return Choice(None, None, None)
@@ -139,18 +125,11 @@ def finish(
 ) -> Built:
     """Repair, prune and tune. Where codes can't meet the target the vectors are searched, and failing that, scanned."""
     for codec in [None] if choice.search is None else [choice.search, None]:
-        progress("checking links", 0, 2)
         graph = assemble(vectors, metric, tiers, leaders, codec, codes, settings)
-        _repair(graph, workers)
-        progress("checking links", 1, 2)
-        pruned = _prune(graph, settings.alpha)
-        progress("checking links", 2, 2)
-        progress("tuning", 0, 1)
-        plan = _tune(graph, choice.sample, settings.target_recall)
-        progress("tuning", 1, 1)
+        plan = repair_prune_and_tune(graph, choice.sample, settings, workers, progress)
         if plan or settings.target_recall == 1:
             break
-    facts = graph.facts | _summary(plan, codec) | {"edges_pruned": pruned, "ef_construction": settings.ef_construction}
+    facts = graph.facts | _summary(plan, codec) | {"ef_construction": settings.ef_construction}
     return Built(graph.order, graph.arrays, facts)
 
 
@@ -163,47 +142,6 @@ def _churn(previous: tuple[DocumentIndex, Ints] | None, metric: str, settings: D
         return np.inf
     kept = int(np.count_nonzero(nodes >= 0))
     return float(old.facts.get("churn", 0.0) + (old.count - kept + len(nodes) - kept) / len(nodes))
-
-
-def _repair(graph: Assembled, workers: Workers) -> None:
-    arrays, facts = graph.arrays, graph.facts
-    if facts["metric"] == "dot":
-        # A vector is seldom its own best match by the dot product, so documents are sought where they were linked.
-        points, _ = euclidean(arrays["vectors"], "dot")
-        arrays = {name: array for name, array in arrays.items() if name.startswith(("links", "below", "twins"))}
-        arrays["vectors"] = points
-        for level, nodes in enumerate(_nodes_of_layers(graph)[1:], 1):
-            arrays[f"rows.{level}"] = gather(points, nodes)
-        facts = {"metric": "l2", "codecs": {}, "layers": [{"jl": False}] * len(facts["layers"])}
-    shared: dict[str, Shared] = {name: workers.share(array) for name, array in arrays.items()}
-    repair(shared, facts, workers)
-    graph.arrays["links.0"][:] = shared["links.0"].array()
-
-
-def _prune(graph: Assembled, alpha: float) -> int:
-    points, space = euclidean(graph.arrays["vectors"], graph.facts["metric"])
-    pruned = 0
-    for level, nodes in enumerate(_nodes_of_layers(graph)):
-        links = graph.arrays[f"links.{level}"]
-        pruned += prune(points[nodes] if level else points, COSINE if space == "cosine" else L2, links, alpha)
-        graph.facts["layers"][level]["edges"] = int(np.count_nonzero(links != np.arange(len(links))[:, None]))
-    return pruned
-
-
-def _nodes_of_layers(graph: Assembled) -> list[Any]:
-    nodes = [np.arange(len(graph.order))]
-    for level in range(1, len(graph.facts["layers"])):
-        nodes.append(nodes[-1][graph.arrays[f"below.{level}"]])
-    return nodes
-
-
-def _tune(graph: Assembled, sample: Sample | None, target: float) -> list[Facts]:
-    if sample is None or target == 1:
-        return []
-    node_of = np.full(len(graph.order) + 1, -1, np.int32)
-    node_of[graph.order] = np.arange(len(graph.order), dtype=np.int32)
-    by_node = Sample(node_of[sample.rows], node_of[sample.neighbours], sample.scores)
-    return tune(load_graph(graph.arrays, graph.facts), by_node, graph.leaders, target)
 
 
 def _summary(plan: list[Facts], codec: Codec | None) -> Facts:

@@ -23,6 +23,9 @@ class Sample:
         self.neighbours = neighbours
         self.scores = scores
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sample, (self.rows, self.neighbours, self.scores)
+
 
 def draw_sample(vectors: Shared, count: int, metric: str, workers: Workers, queries: int = QUERIES) -> Sample:
     rows = np.random.default_rng(0).choice(count, min(queries, count), replace=False).astype(np.int32)

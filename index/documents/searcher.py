@@ -1,6 +1,6 @@
 """The document index, ready for queries."""
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from index.documents.search.graph import Graph
 from index.documents.search.plan import Plan, with_ef
 from index.documents.spaces import Floats, Ints, Mask
 from index.documents.stored import load_graph
+
+# Keeping a pool sorted takes about ef^2 moves, and this many take as long as an exact score. It matters for large k.
+MOVES_PER_SCORE: Final = 40
 
 
 class DocumentIndex:
@@ -40,7 +43,8 @@ class DocumentIndex:
         """The best k nodes for each query, with their exact scores. Ties go to the lower node; -1 pads a row."""
         effort = self._plan.effort(max(k, 1))
         matches = self.count if allowed is None else allowed.matches
-        if exact or (self._scans and ef is None) or matches <= 2 * effort.depth:
+        few = max(2 * effort.depth, effort.ef * effort.ef // MOVES_PER_SCORE)
+        if exact or (ef is None and (self._scans or matches <= few)) or matches <= 2 * k:
             return self._exact.search(queries, k, allowed)
         queries = checked_queries(queries, self.dimension, k, allowed, self.count)
         shape = (len(queries), k)

@@ -24,7 +24,7 @@ class DocumentSettings:
     # The most links that a node has in the bottom layer. Upper layers have half as many.
     degree: int = 32
     # How many candidates an insertion chooses its links from.
-    ef_construction: int = 80
+    ef_construction: int = 128
     # Search unreduced codes of 4 or 8 bits, or the vectors themselves (32). With 0 the build chooses.
     bits: int = 0
 

@@ -49,6 +49,18 @@ def lengths(rows: Rows) -> NDArray[np.float64]:
     return np.sqrt(squares)
 
 
+def euclidean(vectors: Rows, metric: str) -> tuple[Rows, str]:
+    """The points, and their metric, that links are chosen and pruned on.
+
+    For the dot product an extra coordinate gives all vectors one length. A query has 0 there, so the nearer a point
+    is to it, the larger their product.
+    """
+    if metric != "dot":
+        return vectors, metric
+    squares = np.square(lengths(vectors))
+    return np.concatenate([vectors, np.sqrt(squares.max() - squares)[:, None]], axis=1, dtype=np.float32), "l2"
+
+
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 
@@ -89,9 +101,9 @@ class Layer:
         self.space = space
         self.links = links
         self.below = below
-        self.is_bottom: bool = len(below) == 0
         self.degree: int = links.shape[1]
-        self._record = np.array((space.address, address_of(links), self.degree, address_of(below)), layout.LAYER)
+        fields = (space.address, address_of(links), self.degree, address_of(below), len(below) == 0)
+        self._record = np.array(fields, layout.LAYER)
         self.address: object = address_of(self._record)
 
 

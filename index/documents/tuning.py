@@ -6,78 +6,89 @@ from typing import Any, Final
 
 import numpy as np
 
-from index.building import Facts
-from index.documents.sample import DEEP_QUERIES, Sample
+from index.building import Facts, Shared, Workers
+from index.documents.sample import DEEP_QUERIES, QUERIES, Sample
 from index.documents.search.desk import Desk
 from index.documents.search.graph import Graph
 from index.documents.search.plan import MIN_EF, Effort
-from index.documents.spaces import Ints
+from index.documents.spaces import Floats, Ints
+from index.documents.stored import load_graph
 
 # The values of k that are tuned, each with the most queries that it uses.
-TUNED: Final = ((1, 1200), (10, 1200), (100, 300), (900, DEEP_QUERIES))
+TUNED: Final = ((1, QUERIES), (10, QUERIES), (100, 250), (900, DEEP_QUERIES))
 REPORTED_K: Final = 10
 # The sample's recall must clear the target by this many standard errors: it is a sample, and so are users' queries.
-MARGIN: Final = 3.0
+MARGIN: Final = 3.5
 # The part of the allowed misses that a shallower rerank may use up.
 RERANK_SHARE: Final = 0.1
 FEWEST_QUERIES: Final = 16
 # With a pool above this share of the documents, exact search is no slower.
 WIDEST_SHARE: Final = 0.1
 ALWAYS_TRIED_EF: Final = 400
+WIDEST_EF: Final = 8000
 
 
 class Trial:
     """Searches for the sample's documents as if they were not indexed: each is left out, with its twins."""
 
-    def __init__(self, graph: Graph, sample: Sample, leaders: Ints, k: int, most: int) -> None:
+    def __init__(self, graph: Graph, nodes: Ints, leaders: Ints, kth_scores: Floats, k: int) -> None:
         self._graph, self._k = graph, k
-        own = leaders[sample.rows]
-        others = (sample.neighbours >= 0) & (leaders[sample.neighbours] != own[:, None])
-        usable = others.sum(axis=1) >= k
-        if len(graph.layers) > 1:
-            # A node of the upper layers would be its own way in.
-            usable &= ~np.isin(own, graph.layers[1].below)
-        picked = np.flatnonzero(usable)[:most]
-        self.size: int = len(picked)
-        self._left_out: list[int] = own[picked].tolist()
-        self._queries = graph.vectors.rows[sample.rows[picked]].astype(np.float32)
-        # A result that ties with the k-th true neighbour is as good.
-        self._kth_scores = sample.scores[picked, (others[picked].cumsum(axis=1) >= k).argmax(axis=1)]
+        self.size: int = len(nodes)
+        self._left_out: list[int] = leaders.tolist()
+        self._queries = graph.vectors.rows[nodes].astype(np.float32)
+        self._kth_scores = kth_scores
         self._desk = Desk(graph.vectors.rows.shape[1])
         self._desk.reserve(k)
+        self._measured: dict[tuple[int, int], Any] = {}
 
     def recalls(self, ef: int, depth: int) -> Any:
-        shape = (self.size, self._k)
-        nodes, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        self._graph.search(self._desk, self._queries, Effort(ef, min(depth, ef)), self._left_out, nodes, scores)
-        return (scores >= self._kth_scores[:, None]).mean(axis=1)
+        """For each query. A result that ties with the k-th true neighbour is as good."""
+        depth = min(depth, ef)
+        if (ef, depth) not in self._measured:
+            shape = (self.size, self._k)
+            nodes, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+            self._graph.search(self._desk, self._queries, Effort(ef, depth), self._left_out, nodes, scores)
+            self._measured[ef, depth] = (scores >= self._kth_scores[:, None]).mean(axis=1)
+        return self._measured[ef, depth]
 
     def meets(self, target: float, ef: int, depth: int) -> bool:
         recalls = self.recalls(ef, depth)
         return bool(recalls.mean() - MARGIN * recalls.std() / math.sqrt(self.size) >= target)
 
 
-def tune(graph: Graph, sample: Sample, leaders: Ints, target: float) -> list[Facts]:
-    """{"k", "ef", "rerank", "recall"} for each tuned k, or nothing if the graph can't meet the target.
+def tune(
+    shared: dict[str, Shared], facts: Facts, sample: Sample, leaders: Ints, target: float, workers: Workers
+) -> list[Facts]:
+    """{"k", "ef", "rerank", "recall"} for each tuned k, or nothing if the stored graph can't meet the target.
 
     `sample` is numbered by node, and `leaders` gives the node of the graph that stands for each.
     """
-    widest = max(int(WIDEST_SHARE * len(leaders)), ALWAYS_TRIED_EF)
-    points: list[Facts] = []
+    own = leaders[sample.rows]
+    others = (sample.neighbours >= 0) & (leaders[sample.neighbours] != own[:, None])
+    # A node of the upper layers would be its own way in.
+    usable = ~np.isin(own, shared["below.1"].array()) if "below.1" in shared else np.ones(len(own), np.bool_)
+    counts = others.cumsum(axis=1, dtype=np.int16)
+    tasks = []
     for k, most in TUNED:
-        if k > REPORTED_K and k > WIDEST_SHARE * len(leaders):
+        picked = np.flatnonzero(usable & (counts[:, -1] >= k))[:most]
+        if len(picked) < FEWEST_QUERIES or k > max(REPORTED_K, WIDEST_SHARE * len(leaders)):
             break
-        trial = Trial(graph, sample, leaders, k, most)
-        if trial.size < FEWEST_QUERIES:
-            break
-        point = _tune_one(trial, k, target, max(widest, 4 * k), graph.codec is not None)
-        if point is None:
-            return []
-        points.append(point)
-    return points if len(points) > 1 else []
+        kth_scores = sample.scores[picked, (counts[picked] >= k).argmax(axis=1)]
+        tasks.append((shared, facts, sample.rows[picked], own[picked], kth_scores, k, target))
+    points = list(workers.map(tune_for_k, tasks))
+    return points if len(points) > 1 and all(points) else []
 
 
-def _tune_one(trial: Trial, k: int, target: float, widest: int, coded: bool) -> Facts | None:
+def tune_for_k(
+    shared: dict[str, Shared], facts: Facts, nodes: Ints, leaders: Ints, kth_scores: Floats, k: int, target: float
+) -> Facts | None:
+    graph = load_graph({name: handle.array() for name, handle in shared.items()}, facts)
+    widest = max(int(WIDEST_SHARE * graph.vectors.count), ALWAYS_TRIED_EF, 4 * k)
+    trial = Trial(graph, nodes, leaders, kth_scores, k)
+    return _least_effort(trial, k, target, min(widest, max(WIDEST_EF, 8 * k)), graph.codec is not None)
+
+
+def _least_effort(trial: Trial, k: int, target: float, widest: int, coded: bool) -> Facts | None:
     least = max(k, MIN_EF)
     roomy = least
     while not trial.meets(target, roomy, roomy):

@@ -35,45 +35,48 @@ class Candidates:
         self._cloud = Cloud(vectors, metric == "cosine")
         self._vector_lines = vectors.shape[1] * vectors.itemsize / CACHE_LINE
         dimension = vectors.shape[1]
-        codecs = [self._cloud.plain_codec(bits) for bits in (8, 4)]
         sizes = [size for size in REDUCED_DIMENSIONS if size < dimension]
         if dimension <= REDUCED_DIMENSIONS[-1]:
             sizes.append(dimension)
-        principal = self._cloud.principal_axes(sizes[-1])
-        for size in sizes:
-            axes = evened(principal[:size])
-            codecs += [self._cloud.projected_codec(axes, bits) for bits in (8, 4)]
-        self._codecs = sorted(codecs, key=lambda codec: self._search_cost(codec, K))
+        self._axes = self._cloud.principal_axes(sizes[-1])
         self._vectors, self._metric, self._sample = vectors, metric, sample
-        self._depths: dict[Codec, int] = {}
+        # A shape is a number of principal axes, 0 for the coordinates as they are, and the bits for each.
+        shapes = [(size, bits) for size in [0, *sizes] for bits in (8, 4)]
+        self._shapes = sorted(shapes, key=lambda shape: self._search_cost(shape, K))
+        self._tried: dict[tuple[int, int], tuple[Codec, int]] = {}
 
     def for_search(self) -> Codec | None:
         best: Codec | None = None
         least = np.inf
-        for codec in self._codecs:
-            if self._search_cost(codec, K) >= least:
+        for shape in self._shapes:
+            if self._search_cost(shape, K) >= least:
                 break
-            depth = self._depth(codec)
-            if depth <= DEEPEST_FOR_SEARCH and self._search_cost(codec, depth) < least:
-                best, least = codec, self._search_cost(codec, depth)
+            codec, depth = self._try(shape)
+            if depth <= DEEPEST_FOR_SEARCH and self._search_cost(shape, depth) < least:
+                best, least = codec, self._search_cost(shape, depth)
         return best
 
     def for_linking(self) -> Codec | None:
         """Links are chosen with no rerank, by comparing codes with each other, so these have 8 bits."""
-        for codec in self._codecs:
-            if codec.bits == 8 and self._depth(codec) <= DEEPEST_FOR_LINKING:
-                return codec
+        for shape in self._shapes:
+            if shape[1] == 8 and self._try(shape)[1] <= DEEPEST_FOR_LINKING:
+                return self._try(shape)[0]
         return None
 
-    def _search_cost(self, codec: Codec, depth: int) -> float:
+    def _search_cost(self, shape: tuple[int, int], depth: int) -> float:
+        axes, bits = shape
+        dimension: int = self._vectors.shape[1]
         visits = max(depth * CODES_PER_CANDIDATE, FEWEST_CODES)
-        walking = visits * (LINES_PER_VISIT + code_bytes(codec.outputs, codec.bits) / CACHE_LINE)
-        return float(walking + depth * (LINES_PER_VISIT + self._vector_lines) + codec.matrix.size / PRODUCTS_PER_LINE)
+        walking = visits * (LINES_PER_VISIT + code_bytes(axes or dimension, bits) / CACHE_LINE)
+        return float(walking + depth * (LINES_PER_VISIT + self._vector_lines) + axes * dimension / PRODUCTS_PER_LINE)
 
-    def _depth(self, codec: Codec) -> int:
-        if codec not in self._depths:
-            self._depths[codec] = needed_depth(codec, self._vectors, self._metric, self._sample)
-        return self._depths[codec]
+    def _try(self, shape: tuple[int, int]) -> tuple[Codec, int]:
+        if shape not in self._tried:
+            axes, bits = shape
+            cloud = self._cloud
+            codec = cloud.projected_codec(evened(self._axes[:axes]), bits) if axes else cloud.plain_codec(bits)
+            self._tried[shape] = codec, needed_depth(codec, self._vectors, self._metric, self._sample)
+        return self._tried[shape]
 
 
 def needed_depth(codec: Codec, vectors: Rows, metric: str, sample: Sample) -> int:

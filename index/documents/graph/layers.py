@@ -10,7 +10,7 @@ from typing import Any, Final
 import numpy as np
 from mypy_extensions import i32, i64
 
-from index.building import Held, InProcess, Progress, Shared, Workers
+from index.building import InProcess, Progress, Workers
 from index.documents.graph.insertion import Site, insert, linking_space
 from index.documents.search import beam
 from index.documents.search.desk import Desk, ints
@@ -82,16 +82,12 @@ def link_layers(
         if inherited is not None and not level:
             _inherit(inherited, members, place, links, entries, waiting, seeds)
         nodes = np.random.default_rng(level).permutation(np.flatnonzero(waiting)).astype(np.int32)
-        site = Site(_shared(gather(rows, members), runner), metric, _shared(links, runner))
+        site = Site(runner.share(gather(rows, members)), metric, runner.share(links))
         counter.advance(len(members) - len(nodes) - (len(seeds) if tiers else 0))
         insert(site, nodes, entries, len(members) - len(nodes), settings.ef_construction, runner, counter.advance)
         tiers.insert(0, Tier(members, site.links.array()))
         sites.insert(0, site)
     return tiers
-
-
-def _shared(array: Rows, workers: Workers) -> Shared:
-    return workers.share(array) if workers.jobs > 1 else Held(array)
 
 
 def _inherit(
@@ -111,9 +107,12 @@ def _order_by_parent(
 ) -> tuple[Ints, Ints]:
     if not tiers:
         return members, np.zeros(len(members), np.int32)
-    above = [(site, tier.below) for site, tier in zip(sites, tiers, strict=True)]
+    above = [
+        (Site(workers.share(site.rows.array()), site.metric, workers.share(tier.links)), tier.below)
+        for site, tier in zip(sites, tiers, strict=True)
+    ]
     parts = np.array_split(members, max(workers.jobs, len(members) >> 17))
-    parents = np.concatenate(list(workers.map(find_parents, ((above, rows[part]) for part in parts))))
+    parents = np.concatenate(list(workers.map(find_parents, [(above, rows[part]) for part in parts])))
     order = np.argsort(parents, kind="stable")
     return members[order], parents[order]
 

@@ -4,8 +4,6 @@ Candidates are taken nearest first. One is passed over if a link already chosen 
 since a search can get there by way of that link. The links that remain point in many directions.
 """
 
-from typing import Final
-
 from librt.vecs import vec
 from mypy_extensions import i32, i64
 
@@ -13,10 +11,6 @@ from index.documents.search.beam import node_of
 from index.documents.search.desk import Desk, address_of_vec, ints, longs
 from index.documents.spaces import Space
 from index.kernels.vectors import costs
-
-# A cost is a float32's bits, so adding a constant to it multiplies the distance. Only a link that is nearer by this
-# much passes a candidate over, which keeps a few more links and makes searches shorter.
-SLACK: Final[i64] = int(__import__("os").environ.get("SLACK", 0))
 
 
 class Selector:
@@ -58,7 +52,7 @@ class Selector:
                 keys[kept] = key
                 nodes[kept] = nodes[at]
                 # A copy of the link adds nothing, even where the node is a copy too.
-                kept += i64(gap + SLACK >= key >> 32) & i64(gap > 0)
+                kept += i64(gap >= key >> 32) & i64(gap > 0)
             count = kept
         for unused in range(start + chosen, start + degree):
             rows[unused] = i32(node)

@@ -40,7 +40,7 @@ def search(desk: Desk, layers: list[Layer], lanes: i64, ef: i64) -> None:
 def search_layer(desk: Desk, layer: Layer, above: object, lanes: i64, ef: i64) -> None:
     """Beam search from each lane's first pick, which is a node of the layer at address `above`, or of this one if 0."""
     _begin(desk, lanes, ef)
-    desk.forget_seen(layer.space.count, ef)
+    desk.cover(layer.space.count)
     width: i64 = min(1 + ef // EF_PER_PICK, MAX_PICKS)
     expand, desk_address, layer_address = desk.expand, desk.address, layer.address
     boxed_lanes: object = lanes
@@ -53,8 +53,6 @@ def search_layer(desk: Desk, layer: Layer, above: object, lanes: i64, ef: i64) -
         if not picked:
             return
         expand(desk_address, layer_address, boxed_lanes)
-        if desk.leaves_out and layer.is_bottom:
-            _hide_left_out(desk, lanes)
 
 
 def scan(desk: Desk, space: Space, listed: Ints, lanes: i64, ef: i64) -> None:
@@ -66,18 +64,10 @@ def scan(desk: Desk, space: Space, listed: Ints, lanes: i64, ef: i64) -> None:
     while done < count:
         # Short steps at first, while the bound is still falling fast.
         step: i64 = min(min(done + ef, FOUND_STRIDE), count - done)
-        desk.measure_listed(desk.address, space.address, first + 4 * done, step, lanes)
+        desk.measure_listed(desk.address, space.address, first + 4 * done, step, count - done - step, lanes)
         for lane in range(lanes):
             _admit(desk, lane, ef)
         done += step
-
-
-def _hide_left_out(desk: Desk, lanes: i64) -> None:
-    for lane in range(lanes):
-        start = lane * FOUND_STRIDE
-        for at in range(start, start + desk.found_counts[lane]):
-            if node_of(desk.found[at]) == desk.left_out[lane]:
-                desk.found[at] = NO_BOUND
 
 
 def _begin(desk: Desk, lanes: i64, ef: i64) -> None:
@@ -89,35 +79,30 @@ def _begin(desk: Desk, lanes: i64, ef: i64) -> None:
 
 
 def _admit(desk: Desk, lane: i64, ef: i64) -> None:
-    """Sort the keys that the kernel found into the lane's pool, which keeps the best `ef`."""
+    """Merge the keys that the kernel found into the lane's pool, from the back. The pool keeps the best `ef`."""
+    count = desk.found_counts[lane]
+    if not count:
+        return
     pools, found = desk.pools, desk.found
-    first = lane * desk.pool_stride
-    end, full = first + desk.sizes[lane], first + ef
-    cursor = first + desk.cursors[lane]
-    bound = desk.bounds[lane]
-    start = lane * FOUND_STRIDE
-    for at in range(start, start + desk.found_counts[lane]):
-        key = found[at]
-        if key >= bound:
-            continue
-        place = end
-        while place > first and pools[place - 1] > key | EXPANDED:
-            pools[place] = pools[place - 1]
-            place -= 1
-        if place > first and pools[place - 1] >= key:
-            # The seen table had forgotten this node: close the gap again.
-            for gap in range(place, end):
-                pools[gap] = pools[gap + 1]
-            continue
-        pools[place] = key
-        cursor = min(cursor, place)
-        if end < full:
-            end += 1
-        if end == full:
-            bound = pools[end - 1]
-    desk.sizes[lane] = end - first
-    desk.cursors[lane] = cursor - first
-    desk.bounds[lane] = bound
+    first: i64 = lane * desk.pool_stride
+    size = desk.sizes[lane]
+    unmoved = first + size - 1
+    waiting = min(count, ef)
+    size = min(size + waiting, ef)
+    while waiting:
+        key = found[lane * FOUND_STRIDE + waiting - 1]
+        while unmoved >= first:
+            other = pools[unmoved]
+            if other < key:
+                break
+            pools[unmoved + waiting] = other
+            unmoved -= 1
+        pools[unmoved + waiting] = key
+        waiting -= 1
+    desk.sizes[lane] = size
+    desk.cursors[lane] = min(desk.cursors[lane], unmoved + 1 - first)
+    if size == ef:
+        desk.bounds[lane] = pools[first + ef - 1]
 
 
 def _pick(desk: Desk, lane: i64, width: i64) -> i64:

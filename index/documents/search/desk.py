@@ -1,4 +1,4 @@
-"""The scratch memory of one search at a time. Its size follows ef and the dimension, never the number of documents."""
+"""The scratch memory of one search at a time: about a byte for each document, and a little that follows ef."""
 
 from typing import Any, Final
 
@@ -13,9 +13,7 @@ from index.kernels.vectors.layout import LANES, MAX_PICKS
 # The most keys that a kernel hands a lane in one step.
 FOUND_STRIDE: Final = 512
 MAX_DEGREE: Final = FOUND_STRIDE // MAX_PICKS
-SEEN_PER_EF: Final = 64
-MIN_SEEN: Final = 256
-MAX_SEEN: Final = 1 << 16
+SHORTEST_TRAIL: Final = 1 << 16
 
 
 def longs(count: i64) -> vec[i64]:
@@ -34,11 +32,11 @@ class Desk:
     """Lanes of queries, with the vecs through which compiled code and kernels talk.
 
     Compiled code writes each lane's `picks` (nodes to expand, ended by -1) and its bound (the worst key still of
-    use). A kernel answers with the keys below that bound, in `found`. A lane's pool is its best keys so far, sorted.
+    use). A kernel answers with the keys below that bound, in order, in `found`.
+    A lane's pool is its best keys so far, sorted.
 
-    The set of nodes that a lane has seen is a small table with one node a slot, where a newcomer overwrites. A node
-    that is forgotten is measured again, which costs a little time and changes no result. Entries are stamped, so
-    the table needs no clearing between searches.
+    The visited set has a byte for each node, with a bit for each lane. The next search clears it by following the
+    trail of the nodes that were marked, or all of it if the trail grew too long to keep.
     """
 
     def __init__(self, dimension: int) -> None:
@@ -49,21 +47,16 @@ class Desk:
         self.found = longs(LANES * FOUND_STRIDE)
         self.found_counts = longs(LANES)
         self.pools = longs(0)
-        # Not i64: mypyc's incremental build fails on such an attribute when another module reads it.
         self.pool_stride: int = 0
         self.sizes = longs(LANES)
         # No key before a lane's cursor is waiting to be expanded.
         self.cursors = longs(LANES)
-        # A node that each lane must not visit. Tuning leaves a document out of its own search.
-        self.leaves_out = False
-        self.left_out = longs(LANES)
+        # A node that each lane must not visit, or -1. Tuning leaves a document out of its own search.
+        self.left_out = vec[i64]([-1] * LANES)
         # The row of the queries and results that each lane works on.
         self.rows = longs(LANES)
         self.rows_address: object = address_of_vec(self.rows)
-        # The slots in use of each lane's table, and the stamp of the current search.
-        self._visit = longs(2)
-        self._next_stamp: i64 = 1
-        self._seen_capacity: i64 = 0
+        self._seen_size = 0
 
         self._record = np.zeros((), layout.DESK)
         self._arrays: dict[str, Any] = {}
@@ -72,14 +65,14 @@ class Desk:
         self._allocate("queries", LANES * layout.SLOTS * slot_bytes)
         self._allocate("coordinates", 4 * width)
         self._allocate("pairs", 2 * width)
-        self._allocate("fresh", 4 * (LANES + 1) * FOUND_STRIDE)
+        self._allocate("unsorted", 8 * 2 * FOUND_STRIDE)
         self._allocate("fresh_counts", 8 * LANES)
         self._record["picks"] = address_of_vec(self.picks)
         self._record["bounds"] = address_of_vec(self.bounds)
         self._record["found"] = address_of_vec(self.found)
         self._record["found_counts"] = address_of_vec(self.found_counts)
         self._record["sizes"] = address_of_vec(self.sizes)
-        self._record["visit"] = address_of_vec(self._visit)
+        self._record["left_out"] = address_of_vec(self.left_out)
 
         self.aim = aiming.aim.call
         self.enter = costs.enter.call
@@ -92,25 +85,20 @@ class Desk:
 
     def reserve(self, size: i64) -> None:
         """Make room for pools and results of this size. What the pools held is lost."""
-        if size >= self.pool_stride:
-            self.pool_stride = size + size // 2 + 8
+        if size + FOUND_STRIDE > self.pool_stride:
+            self.pool_stride = size + size // 2 + FOUND_STRIDE + 8
             self.pools = longs(LANES * self.pool_stride)
             self._record["pools"], self._record["pool_stride"] = address_of_vec(self.pools), self.pool_stride
             self._allocate("best_scores", 8 * self.pool_stride)
 
-    def forget_seen(self, count: i64, ef: i64) -> None:
-        """Begin a search of a layer of `count` nodes."""
-        slots: i64 = MIN_SEEN
-        while slots < ef * SEEN_PER_EF and slots < MAX_SEEN:
-            slots *= 2
-        # A node is marked by its number plus the stamp, so each search takes `count` of the 2^32 marks.
-        if slots > self._seen_capacity or self._next_stamp + count > 0xFFFFFFFF:
-            self._seen_capacity = max(slots, self._seen_capacity)
-            self._allocate("seen", 4 * LANES * self._seen_capacity)
-            self._next_stamp = 1
-        self._visit[0] = slots
-        self._visit[1] = self._next_stamp
-        self._next_stamp += count
+    def cover(self, count: int) -> None:
+        """Make room in the visited set for a layer of `count` nodes."""
+        if count > self._seen_size:
+            self._seen_size = count
+            limit = max(SHORTEST_TRAIL, count // 64)
+            self._allocate("seen", count)
+            self._allocate("trail", 4 * (limit + (LANES + 1) * FOUND_STRIDE))
+            self._record["seen_size"], self._record["trail_limit"], self._record["trail_length"] = count, limit, 0
 
     def _allocate(self, name: str, size: int) -> None:
         self._arrays[name] = aligned_zeros((size,), np.uint8)

@@ -17,7 +17,7 @@ from index.documents.search.graph import Graph
 from index.documents.search.plan import Effort, Plan, with_ef
 from index.kernels.vectors.layout import LANES
 
-# A walk takes about as long as scanning this many codes for each place in its pool.
+# A walk takes about as long as scanning this many codes for each place in its pool, and more in a long pool.
 SCANNED_PER_EF: Final = 70
 # Standard deviations of room in the first guess, and how far past the guess the k-th match may still lie.
 GUESS_MARGIN: Final = 0.5
@@ -39,7 +39,7 @@ def search_allowed(
         effort = plan.effort(reach)
         if ef is not None:
             effort = with_ef(effort, reach, effort.ef * ef // usual.ef)
-        if effort.ef * SCANNED_PER_EF >= allowed.matches:
+        if effort.ef * (SCANNED_PER_EF + effort.ef // 8) >= allowed.matches:
             depth = usual.depth if ef is None else with_ef(usual, k, ef).depth
             scan_allowed(graph, desk, queries, rows, allowed, SCAN_DEPTH * depth, nodes, scores)
             return

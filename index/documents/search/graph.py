@@ -39,7 +39,6 @@ class Graph:
         """
         count: i64 = len(queries)
         starved = False
-        desk.leaves_out = left_out is not None
         first: i64 = 0
         while first < count:
             lanes: i64 = min(LANES, count - first)

@@ -15,10 +15,10 @@ from index.kernels.vectors.calling import (
     space_at,
     subroutine,
     uint8s,
-    uint32s,
 )
 from index.kernels.vectors.exact import cost_of, exact_score, prefetch_row, slot_address
 from index.kernels.vectors.layout import BYTES, MAX_PICKS, NIBBLES, NO_BOUND, NODE_BITS, SLOT_HEADER
+from index.kernels.vectors.simd import KEY_BLOCK
 
 # How far prefetching runs ahead of measuring.
 BYTES_AHEAD = 4096
@@ -48,10 +48,16 @@ def _measure(space_address: int, slot: int, listed: int, count: int, ahead: int,
 
 
 @helper
+def _rows_ahead(space_address: int) -> int:
+    ahead: int = max(2, min(BYTES_AHEAD // space_at(space_address).stride, 64))
+    return ahead
+
+
+@helper
 def _start_fetching(space_address: int, listed: int, count: int) -> int:
     """Prefetch the first listed rows, pad the list for `_measure` to run ahead in, and return by how many."""
     space, nodes = space_at(space_address), int32s(listed)
-    ahead: int = max(2, min(BYTES_AHEAD // space.stride, 64))
+    ahead: int = _rows_ahead(space_address)
     for place in range(min(ahead, count)):
         prefetch_row(space.rows + nodes[place] * space.stride, space.stride)
     for place in range(ahead):
@@ -59,51 +65,88 @@ def _start_fetching(space_address: int, listed: int, count: int) -> int:
     return ahead
 
 
+@subroutine
+def _hand_over(desk_address: int, space_address: int, lane: int, listed: int, count: int, ahead: int) -> None:
+    """Give a lane the keys of the listed nodes that are below its bound, in order."""
+    desk = desk_at(desk_address)
+    slot, unsorted = slot_address(desk_address, lane, space_at(space_address).slot), desk.unsorted
+    kept = _measure(space_address, slot, listed, count, ahead, int64s(desk.bounds)[lane], unsorted)
+    int64s(desk.found_counts)[lane] = kept
+    keys, found = int64s(unsorted), int64s(desk.found + 8 * lane * desk.found_stride)
+    for place in range(KEY_BLOCK):
+        keys[kept + place] = NO_BOUND
+    # Counting the smaller keys places each one without a branch to mispredict.
+    for place in range(kept):
+        rank, block = simd.count_below(unsorted, keys[place]), KEY_BLOCK
+        while block < kept:
+            rank += simd.count_below(unsorted + 8 * block, keys[place])
+            block += KEY_BLOCK
+        found[rank] = keys[place]
+
+
+@Kernel
+def enter(desk_address: int, layer_address: int, above_address: int, lanes: int) -> None:
+    """Forget the last search and measure each lane's first pick, which is numbered as in the layer above, if any."""
+    desk = desk_at(desk_address)
+    seen, trail = uint8s(desk.seen), int32s(desk.trail)
+    if desk.trail_lost:
+        for node in range(desk.seen_size):
+            seen[node] = 0
+    for place in range(desk.trail_length):
+        seen[trail[place]] = 0
+    length = 0
+    for lane in range(lanes):
+        entry = int64s(desk.picks)[lane * MAX_PICKS]
+        trail[length] = int32s(layer_at(above_address).below)[entry] if above_address else entry
+        seen[trail[length]] |= 1 << lane
+        _hand_over(desk_address, layer_at(layer_address).space, lane, desk.trail + 4 * length, 1, 0)
+        length += 1
+        left_out = int64s(desk.left_out)[lane]
+        if left_out >= 0 and layer_at(layer_address).is_bottom:
+            trail[length] = left_out
+            seen[left_out] |= 1 << lane
+            length += 1
+    desk.trail_length, desk.trail_lost = length, 0
+
+
 @Kernel
 def expand(desk_address: int, layer_address: int, lanes: int) -> None:
     """For each lane, measure the neighbours of its picks that it has not seen."""
     desk, layer = desk_at(desk_address), layer_at(layer_address)
-    picks, fresh, fresh_counts = int64s(desk.picks), int32s(desk.fresh), int64s(desk.fresh_counts)
-    links, degree = layer.links, layer.degree
-    last_slot, stamp = int64s(desk.visit)[0] - 1, int64s(desk.visit)[1]
+    picks, fresh_counts, links, degree = int64s(desk.picks), int64s(desk.fresh_counts), layer.links, layer.degree
     for pick in range(lanes * MAX_PICKS):
         if picks[pick] >= 0:
             prefetch_row(links + 4 * degree * picks[pick], 4 * degree)
-    total = 0
+    if desk.trail_length > desk.trail_limit:
+        desk.trail_length, desk.trail_lost = 0, 1
+    listed = desk.trail + 4 * desk.trail_length
+    seen, fresh, total = uint8s(desk.seen), int32s(listed), 0
     for lane in range(lanes):
-        seen, start = uint32s(desk.seen + 4 * lane * (last_slot + 1)), total
+        start, bit = total, np.uint8(1 << lane)
         for pick in range(lane * MAX_PICKS, (lane + 1) * MAX_PICKS):
             if picks[pick] < 0:
                 break
-            seen[picks[pick] & last_slot] = picks[pick] + stamp
-            neighbours = uint32s(links + 4 * degree * picks[pick])
+            neighbours = int32s(links + 4 * degree * picks[pick])
             for column in range(degree):
-                node = np.int64(neighbours[column])
-                mark = np.uint32(node + stamp)
+                node = neighbours[column]
+                marks = seen[node]
                 fresh[total] = node
-                total += seen[node & last_slot] != mark
-                seen[node & last_slot] = mark
+                total += marks & bit == 0
+                seen[node] = marks | bit
         fresh_counts[lane] = total - start
-    ahead, listed = _start_fetching(layer.space, desk.fresh, total), desk.fresh
+    desk.trail_length += total
+    ahead = _start_fetching(layer.space, listed, total)
     for lane in range(lanes):
-        slot = slot_address(desk_address, lane, space_at(layer.space).slot)
-        out, bound = desk.found + 8 * lane * desk.found_stride, int64s(desk.bounds)[lane]
-        int64s(desk.found_counts)[lane] = _measure(layer.space, slot, listed, fresh_counts[lane], ahead, bound, out)
+        _hand_over(desk_address, layer.space, lane, listed, fresh_counts[lane], ahead)
         listed += 4 * fresh_counts[lane]
 
 
 @Kernel
-def measure_listed(desk_address: int, space_address: int, listed: int, count: int, lanes: int) -> None:
-    """Measure the same nodes for every lane."""
-    desk = desk_at(desk_address)
-    for place in range(count):
-        int32s(desk.fresh)[place] = int32s(listed)[place]
-    ahead = _start_fetching(space_address, desk.fresh, count)
+def measure_listed(desk_address: int, space_address: int, listed: int, count: int, rest: int, lanes: int) -> None:
+    """Measure the first `count` listed nodes for every lane. The list goes on for `rest` more."""
+    ahead = min(_rows_ahead(space_address), rest)
     for lane in range(lanes):
-        slot = slot_address(desk_address, lane, space_at(space_address).slot)
-        out, bound = desk.found + 8 * lane * desk.found_stride, int64s(desk.bounds)[lane]
-        int64s(desk.found_counts)[lane] = _measure(space_address, slot, desk.fresh, count, ahead, bound, out)
-        ahead = 0
+        _hand_over(desk_address, space_address, lane, listed, count, 0 if lane else ahead)
 
 
 @Kernel
@@ -112,18 +155,6 @@ def measure_from_node(desk_address: int, space_address: int, node: int, listed: 
     aim_at_row(desk_address, space_address, node, 0)
     slot = slot_address(desk_address, 0, space_at(space_address).slot)
     _measure(space_address, slot, listed, count, 0, NO_BOUND, out)
-
-
-@Kernel
-def enter(desk_address: int, layer_address: int, above_address: int, lanes: int) -> None:
-    """Measure each lane's first pick. If `above_address` is not 0, picks are numbered as in that layer."""
-    desk, space_address = desk_at(desk_address), layer_at(layer_address).space
-    for lane in range(lanes):
-        node = int64s(desk.picks)[lane * MAX_PICKS]
-        int32s(desk.fresh)[0] = int32s(layer_at(above_address).below)[node] if above_address else node
-        slot = slot_address(desk_address, lane, space_at(space_address).slot)
-        out = desk.found + 8 * lane * desk.found_stride
-        int64s(desk.found_counts)[lane] = _measure(space_address, slot, desk.fresh, 1, 0, NO_BOUND, out)
 
 
 @Kernel

@@ -35,7 +35,8 @@ SLOTS: Final = 3
 # A slot starts with two numbers that weigh the query, and its coordinates follow.
 SLOT_HEADER: Final = 64
 
-# Queries that advance together, so that their cache misses overlap and they share each kernel call.
+# Queries that advance together, so that their cache misses overlap and they share each kernel call. Each has one
+# bit in a byte of the visited set.
 LANES: Final = 8
 # The most nodes that a lane expands in one step.
 MAX_PICKS: Final = 4
@@ -52,11 +53,11 @@ def _record(integers: str, floats: str = "") -> np.dtype[np.void]:
 # Rows to measure. `stride` is in bytes, and `slot` is the form of the query that they are measured against.
 SPACE: Final = _record("rows count stride dimension kind metric slot")
 # A space with `degree` links a row, and the number of each node in the layer below.
-LAYER: Final = _record("space links degree below")
+LAYER: Final = _record("space links degree below is_bottom")
 # The way from a vector to a code: subtract `centre`, multiply by `scale`, and project by `matrix` if there is one.
 CODEC: Final = _record("inputs outputs centre matrix kind", "scale matrix_scale")
 # A search's scratch memory, described in index/documents/search/desk.py.
 DESK: Final = _record(
-    "queries slot_bytes coordinates pairs picks bounds fresh fresh_counts found found_counts found_stride "
-    "pools pool_stride sizes seen visit best_scores"
+    "queries slot_bytes coordinates pairs picks bounds left_out fresh_counts unsorted found found_counts found_stride "
+    "pools pool_stride sizes best_scores seen seen_size trail trail_length trail_limit trail_lost"
 )

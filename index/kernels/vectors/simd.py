@@ -16,6 +16,7 @@ I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
 DOUBLES = 16
 FLOOR_BLOCK = 32
+KEY_BLOCK = 16
 
 
 class _Emitter:
@@ -75,7 +76,10 @@ class _Emitter:
         elif "+avx2" in features:
             halves = [
                 self.call(
-                    "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), self.take(nibbles, half), self.take(signed, half)
+                    "llvm.x86.avx2.pmadd.ub.sw",
+                    ir.VectorType(I16, 16),
+                    self.take(nibbles, half),
+                    self.take(signed, half),
                 )
                 for half in (range(32), range(32, 64))
             ]
@@ -232,6 +236,18 @@ def any_at_most(_typing: Any, values: Any, limit: Any) -> Any:
         return emitter.call(f"llvm.vector.reduce.or.v{FLOOR_BLOCK}i1", ir.IntType(1), flags)
 
     return types.boolean(types.int64, types.float32), emit
+
+
+@intrinsic
+def count_below(_typing: Any, keys: Any, key: Any) -> Any:
+    """Of a block of int64."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter = _Emitter(builder)
+        flags = builder.icmp_signed("<", emitter.load(args[0], I64, KEY_BLOCK), emitter.spread(args[1], KEY_BLOCK))
+        return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(KEY_BLOCK)), I64))
+
+    return types.int64(types.int64, types.int64), emit
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from index.documents.codes.jl import gaussian_codec, jl_dimension
 from index.documents.graph.insertion import as_vec, linking_space
 from index.documents.graph.layers import draw_levels
 from index.documents.graph.pruning import prune
-from index.documents.graph.selection import SLACK, Selector
+from index.documents.graph.selection import Selector
 from index.documents.search.desk import Desk
 from index.kernels.vectors.layout import COSINE, L2
 from recsvc.rebuild.pool import ProcessPool
@@ -27,7 +27,7 @@ def test_selection_agrees_with_a_plain_version(seed):
     costs = cdist(codes, codes, "sqeuclidean").astype(np.float32).view(np.int32)
     expected = []
     for candidate in np.argsort(costs[0], kind="stable")[1:]:
-        if all(costs[link, candidate] + SLACK >= costs[0, candidate] for link in expected):
+        if all(costs[link, candidate] >= costs[0, candidate] for link in expected):
             expected.append(candidate)
     selector, row = Selector(Desk(32), linking_space(codes, L2), 60), as_vec(np.zeros(8))
     for candidate in range(60):
@@ -103,7 +103,7 @@ def test_a_graph_is_extended_with_documents_from_elsewhere(metric):
 
     new = changed(Indexed(embeddings(4000), metric), np.arange(4000) % 20 > 0, elsewhere(600, 2))
     assert new.facts["extended"]
-    assert new.facts["search"] != "exact"
+    assert metric == "dot" or new.facts["search"] != "exact"
     assert new.recall(embeddings(200, seed=1)) >= 0.95
     assert new.recall(elsewhere(200, 3)) >= 0.95
 

@@ -14,7 +14,7 @@ def test_copies_of_one_vector_harm_no_other_and_all_come_up(metric):
     others = embeddings(5000)
     indexed = Indexed(np.concatenate([others, np.repeat(others[:1], 500, axis=0)]), metric)
     assert indexed.facts["search"] != "exact"
-    assert indexed.recall(embeddings(200, seed=1)) >= 0.95
+    assert indexed.recall(embeddings(600, seed=1)) >= 0.95
     assert indexed.recall(others[:1], k=100) >= 0.95
     assert indexed.recall(others[:1] + embeddings(20, seed=2) / 10, mask=indexed.built.order % 2 == 1) >= 0.95
 
@@ -27,7 +27,9 @@ def test_nothing_but_copies(distinct):
 
 @pytest.mark.parametrize("others", [0, 3000])
 def test_a_tight_cluster_and_a_far_point_are_all_found(others):
-    vectors = np.concatenate([1 + embeddings(100) / 10_000, np.full((1, 32), 1000, np.float32), embeddings(others, seed=1)])
+    vectors = np.concatenate(
+        [1 + embeddings(100) / 10_000, np.full((1, 32), 1000, np.float32), embeddings(others, seed=1)]
+    )
     assert finds_itself(Indexed(vectors))
 
 

@@ -8,8 +8,8 @@ from index.documents.searcher import DocumentIndex
 from index.documents.settings import DocumentSettings
 from tests.index.documents.oracle import METRICS, Indexed, embeddings
 
-COUNT = 12_000
-QUERIES = embeddings(200, seed=1)
+COUNT = 10_000
+QUERIES = embeddings(400, seed=1)
 
 
 @pytest.fixture(scope="module", params=METRICS)
@@ -36,7 +36,7 @@ def test_ef_trades_speed_for_recall_and_exact_search_misses_nothing(indexed):
 @pytest.mark.parametrize("share", [0, 3 / COUNT, 0.001, 0.01, 0.1, 0.5, 0.9, 0.999])
 @pytest.mark.parametrize("far", [False, True])
 def test_a_filter_meets_the_target_at_any_selectivity(indexed, share, far):
-    queries = QUERIES[QUERIES[:, 0] > 0]
+    queries = QUERIES[QUERIES[:, 0] > 0] if far else QUERIES
     ranks = indexed.vectors[:, 0] if far else np.random.default_rng(2).random(COUNT)
     assert indexed.recall(queries, mask=ranks.argsort().argsort() < round(share * COUNT)) >= 0.95
 
@@ -82,7 +82,15 @@ def test_a_damaged_index_is_refused(indexed):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"target_recall": 0}, {"alpha": 1}, {"alpha": np.nan}, {"epsilon": 1}, {"jl": "yes"}, {"degree": 500}, {"bits": 2}],
+    [
+        {"target_recall": 0},
+        {"alpha": 1},
+        {"alpha": np.nan},
+        {"epsilon": 1},
+        {"jl": "yes"},
+        {"degree": 500},
+        {"bits": 2},
+    ],
 )
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
