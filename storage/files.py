@@ -17,8 +17,8 @@ PRIVATE_FILE: Final = 0o600
 PRIVATE_FOLDER: Final = 0o700
 # Address space only. It is fixed because resizing a map invalidates open transactions.
 MAP_SIZE: Final = 1 << 42
-# Big values are stored in pieces. LMDB would take up to 4 GiB, but holds each in memory until it commits.
-PIECE_BYTES: Final = 32 << 20
+# Big values are stored in pieces. LMDB holds each in memory until it commits, and at this size malloc reuses that.
+PIECE_BYTES: Final = 8 << 20
 
 
 def create_private(path: Path) -> BinaryIO:

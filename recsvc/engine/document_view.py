@@ -88,8 +88,7 @@ class DocumentView:
     def after(self, manifest: Manifest, writes: Sequence[Write]) -> Self:
         if not writes:
             return replace(self, manifest=manifest)
-        tables = [DOCUMENTS.empty_table(), *(write.table for write in writes)]
-        written = pa.concat_tables(tables, promote_options="default")
+        written = pa.concat_tables((write.table for write in writes), promote_options="default")
         is_deletion = np.repeat([write.kind == Kind.DELETE for write in writes], [len(write.table) for write in writes])
         last_row = {id: row for row, id in enumerate(written["id"].to_numpy().tolist())}
         ids, rows = list(last_row), np.fromiter(last_row.values(), np.int64)

@@ -116,8 +116,11 @@ class UserView:
 
     @cached_property
     def _new_users(self) -> list[str]:
-        pending = {id for layer in self.layers for id in layer.users.all()}
-        return [id for id in pending if self.stored_row(id) < 0]
+        pending = PendingPurchases.joined(self.layers).table["user_id"].unique().to_numpy(zero_copy_only=False)
+        rows = self.table.users.find_all(pending)
+        is_new = rows < 0 if self.absent is None else (rows < 0) | self.absent[rows]
+        new: list[str] = pending[is_new].tolist()
+        return new
 
     @property
     def count(self) -> int:

@@ -45,7 +45,6 @@ class Writer:
 
     def _fix(self, manifest: Manifest, wishes: Mapping[str, Any]) -> None:
         for name, value in wishes.items():
-            # A model may still be named for vectors that users made with it.
             if (held := getattr(manifest, name)) not in (None, value):
                 what = name.replace("_", " ")
                 raise FailedPrecondition(
