@@ -1,6 +1,7 @@
 """The `recsvc` command. Its modules import what is heavy only inside a command, so that it starts quickly."""
 
 import io
+import os
 import sys
 
 from recsvc.errors import Error
@@ -13,6 +14,8 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app(prog_name="recsvc")
     except (Error, OSError) as error:

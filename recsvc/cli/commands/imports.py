@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _ITEMS_CHECKED: Final = 200
 _COUNTS: Final = {
-    "rows": "rows read",
+    "rows": "read",
     "stored": "stored",
     "merged": "merged with a purchase of the same user, item and order or time",
     "repeated": "merged: an id's last row wins",

@@ -36,6 +36,7 @@ def _print_status(current: Status) -> None:
         "replica lag (s)": current.replica_lag_seconds,
         "document settings": _pairs(current.documents.settings),
         "document index": _pairs(current.documents.details),
+        **{f"layer {level}": _pairs(layer) for level, layer in enumerate(current.documents.details.get("layers", ()))},
         "user settings": _pairs(current.users.settings),
         "user graph": _pairs(current.users.details),
     }
@@ -59,5 +60,6 @@ def _age(built_at: datetime) -> str:
 
 
 def _pairs(values: dict[str, object]) -> str:
+    """What is nested is left to --json."""
     shown = {name: f"{value:.4g}" if isinstance(value, float) else value for name, value in values.items()}
-    return "  ".join(f"{name}={value}" for name, value in shown.items() if value is not None)
+    return "  ".join(f"{name}={value}" for name, value in shown.items() if isinstance(value, str | int))
