@@ -12,6 +12,7 @@ from index.documents.codes.fitting import Cloud
 from index.documents.finishing import repair_prune_and_tune
 from index.documents.graph.inheriting import inherit
 from index.documents.graph.layers import Tier, link_layers
+from index.documents.partitions.linking import link_partitions
 from index.documents.sample import Sample, draw_sample
 from index.documents.searcher import DocumentIndex
 from index.documents.settings import DocumentSettings
@@ -53,8 +54,12 @@ def build(
     workers: Workers,
     progress: Progress = no_progress,
     previous: tuple[DocumentIndex, Ints] | None = None,
+    cluster: Workers | None = None,
 ) -> Built:
-    """`previous` is the last index, with its node for each row of `vectors` or -1. The result is deterministic."""
+    """`previous` is the last index, with its node for each row of `vectors` or -1. The result is deterministic.
+
+    A graph that is linked afresh gets its bottom layer, which is most of the work, from the `cluster` if there is one.
+    """
     if len(vectors) < PARALLEL_BUILD or workers.jobs == 1:
         workers = InProcess()
     progress("choosing codes", 0, 1)
@@ -66,7 +71,7 @@ def build(
 
     churn = _churn(previous, metric, settings)
     extended = previous if churn <= MOST_CHURN else None
-    tiers = link(stored, metric, leaders, choice, settings, workers, progress, extended)
+    tiers = link(stored, metric, leaders, choice, settings, workers, progress, extended, cluster)
     built = finish(stored, metric, tiers, leaders, choice, codes, settings, workers, progress)
     built.facts.update(extended=extended is not None, churn=0.0 if extended is None else churn)
     return built
@@ -98,6 +103,7 @@ def link(
     workers: Workers,
     progress: Progress,
     extended: tuple[DocumentIndex, Ints] | None = None,
+    cluster: Workers | None = None,
 ) -> list[Tier]:
     """The layers over the rows that lead themselves. Their members are rows of `vectors`."""
     points, space = euclidean(vectors, metric)
@@ -106,7 +112,10 @@ def link(
     if len(distinct) < len(rows):
         rows = rows[distinct]
     inherited = None if extended is None else inherit(extended[0], extended[1][distinct])
-    tiers = link_layers(rows, COSINE if space == "cosine" else L2, settings, workers, progress, inherited)
+    measure = COSINE if space == "cosine" else L2
+    if inherited is None and cluster is not None and len(rows) > ALWAYS_EXACT:
+        inherited = link_partitions(rows, measure, settings, cluster, progress)
+    tiers = link_layers(rows, measure, settings, workers, progress, inherited)
     for tier in tiers:
         tier.members = distinct[tier.members]
     return tiers

@@ -27,6 +27,8 @@ class Job:
     tune: bool
     workers: Workers
     progress: Progress
+    # Other machines, for the tasks that need no shared memory.
+    cluster: Workers | None = None
 
 
 class Outcome(NamedTuple):
@@ -43,7 +45,9 @@ def next_documents(view: DocumentView, job: Job) -> Outcome:
     if len(gathered.vectors):
         previous = None if job.full or view.index is None else (view.index, gathered.nodes)
         settings = settings_of("documents", job.settings)
-        built = build_document_index(gathered.vectors, view.metric, settings, job.workers, job.progress, previous)
+        built = build_document_index(
+            gathered.vectors, view.metric, settings, job.workers, job.progress, previous, job.cluster
+        )
         order[: len(built.order)] = built.order
         index, facts = built.arrays, built.facts
     table = DocumentTable.of(gathered.rows.take(order), None)
@@ -56,10 +60,11 @@ def next_users(view: UserView, job: Job) -> Outcome:
     table = view.gather()
     histories = total(table.ledger()).histories(len(table.users), len(table.items))
     settings, kept = settings_of("users", job.settings), job.settings
+    workers = job.cluster or job.workers
     if job.tune:
-        untuned, settings = asdict(settings), tune(histories, settings, job.workers, job.progress)
+        untuned, settings = asdict(settings), tune(histories, settings, workers, job.progress)
         kept = kept | {name: value for name, value in asdict(settings).items() if value != untuned[name]}
-    graph, facts = build_user_graph(histories, settings, job.workers, job.progress)
+    graph, facts = build_user_graph(histories, settings, workers, job.progress)
     arrays = nested(table=table.arrays, graph=graph) | {
         "erased_digests": np.fromiter(view.erasures.keys(), np.uint64),
         "erased_until": np.fromiter(view.erasures.values(), np.int64),

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from typing import Any
 
-from index.building import Progress, no_progress
+from index.building import Progress, Workers, no_progress
 from recsvc.engine.document_view import DocumentView
 from recsvc.engine.faults import storage_errors
 from recsvc.engine.follower import Follower
@@ -32,10 +33,12 @@ def rebuild(
     jobs: int | None = None,
     settings: Mapping[Half, Mapping[str, Any]] | None = None,
     progress: Progress = no_progress,
+    scheduler: str | None = None,
 ) -> list[Half]:
     """Fold the writes so far into new generations, after any rebuild under way. Return the halves that needed it.
 
     Reads and writes go on meanwhile. A half changes all at once or, if this is interrupted, not at all.
+    `scheduler` is the address of a Dask cluster to build on.
     """
     if only not in (None, *HALVES):
         raise InvalidArgument(f"only must be one of {', '.join(HALVES)}, not {only!r}")
@@ -52,12 +55,12 @@ def rebuild(
         require_writer(store.path)
     rebuilt = []
     try:
-        with storage_errors(), store.rebuilding() as scratch:
+        with storage_errors(), _cluster(scheduler) as cluster, store.rebuilding() as scratch:
             for half in halves:
                 held = store.manifest().half(half).settings
                 wanted = held | changes[half]
                 with ProcessPool(jobs, scratch) as workers:
-                    job = Job(wanted, full or wanted != held, tune and half == "users", workers, progress)
+                    job = Job(wanted, full or wanted != held, tune and half == "users", workers, progress, cluster)
                     if _rebuild_half(store, half, job):
                         rebuilt.append(half)
             store.record_rebuild_error(None)
@@ -68,6 +71,14 @@ def rebuild(
         )
         raise
     return rebuilt
+
+
+def _cluster(scheduler: str | None) -> AbstractContextManager[Workers | None]:
+    if scheduler is None:
+        return nullcontext()
+    from recsvc.cluster.dask_workers import dask_workers
+
+    return dask_workers(scheduler)
 
 
 def _rebuild_half(store: Store, half: Half, job: Job) -> bool:

@@ -52,6 +52,9 @@ def reindex(
     full: Annotated[bool, typer.Option("--full", help="Build from nothing, even if little has changed.")] = False,
     tune: Annotated[bool, typer.Option("--tune", help="Pick the user graph's settings on held-out purchases.")] = False,
     jobs: Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes; by default one per core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Build on this Dask cluster, such as tcp://host:8786.")
+    ] = None,
     as_json: AsJson = False,
     target: Target,
     document_flags: DocumentFlags,
@@ -66,9 +69,11 @@ def reindex(
     if only and settings.keys() - {only}:
         target.context.fail(f"With --only {only}, the other half's settings can't be changed.")
     if target.store:
-        halves = rebuild_store(target.store, only=only, full=full, tune=tune, jobs=jobs, settings=settings)
-    elif settings:
-        target.context.fail("Index settings need --store, which is safe beside a running server.")
+        halves = rebuild_store(
+            target.store, only=only, full=full, tune=tune, jobs=jobs, settings=settings, scheduler=scheduler
+        )
+    elif settings or scheduler:
+        target.context.fail("Index settings and --scheduler need --store, which is safe beside a running server.")
     else:
         with target.open() as db, progress_bar("Reindexing on the server"):
             db.reindex(only, full=full, tune=tune)
