@@ -1,0 +1,7 @@
+# The writer, watched by Prometheus.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/alerts

@@ -1,0 +1,7 @@
+# The writer, and a Dask cluster for its large builds.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/dask

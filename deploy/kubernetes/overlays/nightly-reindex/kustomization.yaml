@@ -1,0 +1,7 @@
+# The writer, rebuilt in full each night.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/nightly-reindex

@@ -1,0 +1,8 @@
+# The writer, and replicas that follow it.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../components/publishing
+  - ../../components/replicas
