@@ -8,7 +8,7 @@ INSTALL_PROJECT := $(INSTALL) --no-build-isolation --editable .
 METADATA := pyproject.toml constraints.txt
 SOURCES := setup.py $(shell find index -name '*.py') $(shell find proto -name '*.proto')
 # The extras of pyproject.toml, which the tests cover too.
-EXTRAS := cluster,text
+EXTRAS := cluster,report,text
 
 .PHONY: demo install test lint constraints clean
 

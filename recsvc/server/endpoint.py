@@ -93,5 +93,8 @@ def _options(settings: ServerSettings) -> list[tuple[str, Any]]:
         ("grpc.max_connection_age_ms", settings.max_connection_age * 1000),
         # A caller that vanishes in mid-request must not hold a thread for hours.
         ("grpc.keepalive_time_ms", 60_000),
+        # Calls that the gate has not yet seen. Past these, gRPC cancels them, which does not tell a client to back off.
+        ("grpc.server.max_pending_requests", 50_000),
+        ("grpc.server.max_pending_requests_hard_limit", 100_000),
         ("grpc.enable_channelz", 0),
     ]

@@ -40,7 +40,7 @@ class ServerSettings:
     max_waiting: Annotated[
         int,
         Option(help="Calls of one kind that may wait in a worker; more are refused.", min=1, rich_help_panel=_NETWORK),
-    ] = 256
+    ] = 1000
     max_connection_age: Annotated[
         int,
         Option(

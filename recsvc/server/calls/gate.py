@@ -43,7 +43,7 @@ class Gate(grpc.ServerInterceptor):
 
     def _refuse(self, route: Route, error: Error) -> Any:
         def refuse(_: object, context: grpc.ServicerContext) -> None:
-            route.reporter.abort(context, error)
+            route.reporter.turn_away(context, error)
 
         refuse.experimental_thread_pool = self._refusals  # type: ignore[attr-defined]
         # As a stream, the request is not waited for.

@@ -21,6 +21,7 @@ from recsvc.wire.methods import Method
 ARRIVAL: Final = ContextVar[float]("arrival")
 
 _SLOW_SECONDS: Final = 1.0
+_QUIET_SECONDS: Final = 1.0
 _log = structlog.get_logger()
 
 
@@ -31,12 +32,23 @@ class Reporter:
         self.counters = counters
         self._name = name
         self._log_from_seconds = 0.0 if log_every_call else _SLOW_SECONDS
+        self._quiet_until = 0.0
 
     def succeed(self, context: grpc.ServicerContext) -> None:
         seconds = time.perf_counter() - ARRIVAL.get()
         self.counters.count_handled(0, seconds)
         if seconds >= self._log_from_seconds:
             _log.info("call", **self._fields(context, grpc.StatusCode.OK, seconds))
+
+    def turn_away(self, context: grpc.ServicerContext, error: Error) -> NoReturn:
+        """As `abort`, but with one log line a second: a flood of refusals must cost little."""
+        now = time.perf_counter()
+        if now >= self._quiet_until:
+            self._quiet_until = now + _QUIET_SECONDS
+            self.abort(context, error)
+        code = code_of(error)
+        self.counters.count_handled(code.value[0], now - ARRIVAL.get())
+        context.abort(code, str(error))
 
     def abort(self, context: grpc.ServicerContext, cause: Exception) -> NoReturn:
         seconds = time.perf_counter() - ARRIVAL.get()

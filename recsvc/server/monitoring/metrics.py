@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate
 
+import structlog
 from grpc import StatusCode
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -23,7 +24,11 @@ class _Sources(Collector):
 
     def collect(self) -> Iterator[Metric]:
         for source in self._sources:
-            yield from source()
+            try:
+                yield from source()
+            except Exception:
+                # The other metrics matter all the more when the store can't be read.
+                structlog.get_logger().exception("metrics failed")
 
 
 @contextmanager

@@ -15,8 +15,8 @@ _PILE: Final[dict[Half, tuple[int, float]]] = {"documents": (2_000, 0.01), "user
 # A pile that is still growing is left until the writes pause, so that a bulk load is indexed once.
 _PAUSE_SECONDS: Final = 2.0
 _LONGEST_WAIT_FOR_PAUSE: Final = 30.0
-_FIRST_RETRY_SECONDS: Final = 10.0
-_LONGEST_RETRY_SECONDS: Final = 600.0
+# The further rest after so many failures in a row.
+_RETRY_SECONDS: Final = (0, 10, 20, 40, 80, 160, 320, 600)
 
 
 class Schedule:
@@ -31,12 +31,16 @@ class Schedule:
         self._piled_up_since: dict[Half, float] = {}
         self._requested: tuple[str, float] | None = None
         self._rest_until = 0.0
-        self._retry_seconds = _FIRST_RETRY_SECONDS
+        self._failures = 0
 
     def check(self, now: float) -> None:
         due = [half for half in HALVES if self._is_due(half, now)]
         if not self._is_resting(now) and due and not self._rebuilds.is_busy():
-            self._requested = self._rebuilds.request(Order(due[0] if len(due) == 1 else None)), now
+            only = due[0] if len(due) == 1 else None
+            # Documents that can't be built must not hold up an erasure.
+            if self._failures and self._backlog("users").erasures:
+                only = "users"
+            self._requested = self._rebuilds.request(Order(only)), now
 
     def _is_due(self, half: Half, now: float) -> bool:
         backlog = self._backlog(half)
@@ -60,12 +64,8 @@ class Schedule:
             if state in ("queued", "running"):
                 return True
             self._requested = None
-            self._rest_until = now + (now - began)
-            if state == "failed":
-                self._rest_until += self._retry_seconds
-                self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
-            else:
-                self._retry_seconds = _FIRST_RETRY_SECONDS
+            self._failures = self._failures + 1 if state == "failed" else 0
+            self._rest_until = now + (now - began) + _RETRY_SECONDS[min(self._failures, len(_RETRY_SECONDS) - 1)]
         return now < self._rest_until
 
 

@@ -125,6 +125,18 @@ def test_overload_is_refused_while_other_kinds_of_call_go_on(channel, hold):
     assert start(channel, "SimilarDocuments", {"ids": ["a"]}).result().hits.ids == ["b"]
 
 
+def test_a_flood_is_told_to_back_off_and_hardly_logged(channel, hold):
+    searches = hold("similar")
+    method = BY_NAME["SimilarDocuments"]
+    stub, payload = channel.unary_unary(method.path), method.request(ids=["a"]).SerializeToString()
+    with structlog.testing.capture_logs() as log:
+        calls = [stub.future(payload) for _ in range(3500)]
+        eventually(lambda: sum(call.done() for call in calls) >= len(calls) - 8 - 4)
+    searches.release.set()
+    assert {call.code().name for call in calls} == {"OK", "RESOURCE_EXHAUSTED"}
+    assert 0 < len(log) < 100
+
+
 def test_a_call_whose_deadline_passes_while_it_waits_is_not_run(channel, hold):
     batches = hold("similar_batch")
     running = [start(channel, "BatchSimilarDocuments", {"ids": ["a"]}) for _ in range(2)]

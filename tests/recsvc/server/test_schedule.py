@@ -92,3 +92,12 @@ def test_failures_are_retried_ever_more_slowly():
     server.outcome = "failed"
     server.write("users", 0, erasures=1)
     assert [time for time, _ in server.run(100)] == [0, 12, 34, 76]
+
+
+def test_after_a_failure_an_erasure_is_rebuilt_without_the_documents():
+    server = Simulation(interval=1)
+    server.outcome = "failed"
+    server.write("documents", 1)
+    server.now = 1
+    server.write("users", 0, erasures=1)
+    assert [only for _, only in server.run(20)] == [None, "users"]
