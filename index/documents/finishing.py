@@ -1,6 +1,6 @@
 """The passes over an assembled graph: repair, prune, tune."""
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from index.documents.spaces import euclidean, gather
 from index.documents.tuning import tune
 from index.kernels.vectors.layout import METRICS
 
+# Pruning this many edges a node, as between separate clusters, calls for a second check.
+DISTURBING_SHARE: Final = 0.005
+
 
 def repair_prune_and_tune(
     graph: Assembled, sample: Sample | None, settings: DocumentSettings, workers: Workers, progress: Progress
@@ -21,9 +24,16 @@ def repair_prune_and_tune(
     """Changes the graph's links and facts in place, and returns the plan that `tune` found."""
     progress("checking links", 0, 2)
     shared = {name: workers.share(array) for name, array in graph.arrays.items()}
-    _repair(graph, shared, workers)
+    _repair(graph, shared, workers, may_replace=True)
     progress("checking links", 1, 2)
     _prune(graph, shared, settings.alpha)
+    if graph.facts["edges_pruned"] > DISTURBING_SHARE * len(graph.order):
+        # A short detour is not always one that a search takes. Links that are only added lengthen no path.
+        _repair(graph, shared, workers, may_replace=False)
+    for level in range(len(graph.facts["layers"])):
+        links = graph.arrays[f"links.{level}"]
+        links[:] = shared[f"links.{level}"].array()
+        graph.facts["layers"][level]["edges"] = int(np.count_nonzero(links != np.arange(len(links))[:, None]))
     progress("checking links", 2, 2)
     if sample is None or settings.target_recall == 1:
         return []
@@ -37,16 +47,17 @@ def repair_prune_and_tune(
     return plan
 
 
-def _repair(graph: Assembled, shared: dict[str, Shared], workers: Workers) -> None:
+def _repair(graph: Assembled, shared: dict[str, Shared], workers: Workers, may_replace: bool) -> None:
     if graph.facts["metric"] != "dot":
-        repair(shared, graph.facts, workers)
+        repair(shared, graph.facts, workers, may_replace)
         return
     # A vector is seldom its own best match by the dot product, so documents are sought where they were linked.
     points, metric = euclidean(graph.arrays["vectors"], "dot")
     linked = shared | {"vectors": workers.share(points)}
     for level, nodes in enumerate(_nodes_of_layers(graph)[1:], 1):
         linked[f"rows.{level}"] = workers.share(gather(points, nodes))
-    repair(linked, {"metric": metric, "codecs": {}, "layers": [{"jl": False} for _ in graph.facts["layers"]]}, workers)
+    facts = {"metric": metric, "codecs": {}, "layers": [{"jl": False} for _ in graph.facts["layers"]]}
+    repair(linked, facts, workers, may_replace)
 
 
 def _prune(graph: Assembled, shared: dict[str, Shared], alpha: float) -> None:
@@ -55,8 +66,6 @@ def _prune(graph: Assembled, shared: dict[str, Shared], alpha: float) -> None:
     for level, nodes in enumerate(_nodes_of_layers(graph)):
         links = shared[f"links.{level}"].array()
         graph.facts["edges_pruned"] += prune(points[nodes] if level else points, METRICS[metric], links, alpha)
-        graph.facts["layers"][level]["edges"] = int(np.count_nonzero(links != np.arange(len(links))[:, None]))
-        graph.arrays[f"links.{level}"][:] = links
 
 
 def _nodes_of_layers(graph: Assembled) -> list[Any]:

@@ -18,13 +18,13 @@ from index.kernels.vectors.layout import LANES
 
 # The nearest nodes found, of which one with room gives the link.
 SOURCES: Final = 6
-ROUNDS: Final = 8
+ROUNDS: Final = 12
 # A new link can divert other searches. Up to this size, all are tried again after each round.
 RECHECKED: Final = 20_000
 
 
-def repair(shared: dict[str, Shared], facts: Facts, workers: Workers) -> None:
-    """Add links to the bottom layer of a stored graph, in place."""
+def repair(shared: dict[str, Shared], facts: Facts, workers: Workers, may_replace: bool) -> None:
+    """Add links to the bottom layer of a stored graph, in place. A full row gives one up only if `may_replace`."""
     links = shared["links.0"].array()
     leaders = np.arange(len(links), dtype=np.int32)
     if "twins" in shared:
@@ -35,7 +35,7 @@ def repair(shared: dict[str, Shared], facts: Facts, workers: Workers) -> None:
         lost = np.concatenate(list(workers.map(find_lost, tasks)))
         if not len(lost):
             return
-        _link_lost(links, lost)
+        _link_lost(links, lost, may_replace)
         doubtful = leaders if len(leaders) <= RECHECKED else lost[:, 0]
 
 
@@ -74,7 +74,7 @@ def _nearest(desk: Desk, lane: i64) -> list[int]:
     return [beam.node_of(desk.pools[first + min(place, last)]) for place in range(SOURCES)]
 
 
-def _link_lost(links: Ints, lost: Ints) -> None:
+def _link_lost(links: Ints, lost: Ints, may_replace: bool) -> None:
     """A source gives one link a round, since that one often leads to the others that were lost there."""
     used: set[int] = set()
     inbound: Any = None
@@ -82,6 +82,8 @@ def _link_lost(links: Ints, lost: Ints) -> None:
         if sources[0] in used:
             continue
         with_room = [source for source in sources if links[source, -1] == source]
+        if not with_room and not may_replace:
+            continue
         source = with_room[0] if with_room else sources[0]
         row = links[source].tolist()
         if with_room:

@@ -11,6 +11,7 @@ from index.documents.search.beam import node_of
 from index.documents.search.desk import Desk, address_of_vec, ints, longs
 from index.documents.spaces import Space
 from index.kernels.vectors import costs
+from index.kernels.vectors.code_keys import GROUP
 
 
 class Selector:
@@ -24,7 +25,7 @@ class Selector:
         self._count: i64 = 0
         self._nodes = ints(capacity)
         self._keys = longs(capacity)
-        self._from_link = longs(capacity)
+        self._from_link = longs(capacity + GROUP)
         self._nodes_address: object = address_of_vec(self._nodes)
         self._from_link_address: object = address_of_vec(self._from_link)
 

@@ -149,10 +149,11 @@ def aim_at_row(desk_address: int, space_address: int, node: int, lane: int) -> N
     space = space_at(space_address)
     row, slot = space.rows + node * space.stride, slot_address(desk_address, lane, space.slot)
     if space.kind == BYTES:
+        code, target, squares = int8s(row), int16s(slot + SLOT_HEADER), 0
         for axis in range(space.stride):
-            int16s(slot + SLOT_HEADER)[axis] = 2 * int8s(row)[axis]
-        float32s(slot)[0] = 1
-        float32s(slot)[1] = -simd.byte_cost(row, slot + SLOT_HEADER, space.stride, np.float32(1))
+            target[axis] = 2 * code[axis]
+            squares += code[axis] * code[axis]
+        float32s(slot)[0], float32s(slot)[1] = 1, squares
     elif space.kind == FLOAT32:
         _aim_exactly(slot, row, space.dimension)
     else:

@@ -16,8 +16,9 @@ from index.kernels.vectors.calling import (
     subroutine,
     uint8s,
 )
+from index.kernels.vectors.code_keys import GROUP, byte_keys, nibble_keys
 from index.kernels.vectors.exact import cost_of, exact_score, prefetch_row, slot_address
-from index.kernels.vectors.layout import BYTES, MAX_PICKS, NIBBLES, NO_BOUND, NODE_BITS, SLOT_HEADER
+from index.kernels.vectors.layout import BYTES, MAX_PICKS, NIBBLES, NO_BOUND, NODE_BITS
 from index.kernels.vectors.simd import KEY_BLOCK
 
 # How far prefetching runs ahead of measuring.
@@ -25,31 +26,37 @@ BYTES_AHEAD = 4096
 
 
 @subroutine
-def _measure(space_address: int, slot: int, listed: int, count: int, ahead: int, bound: int, out: int) -> int:
-    """Write the keys below `bound` of the listed nodes, and return how many. The list runs on for `ahead` more."""
-    space, nodes, keys = space_at(space_address), int32s(listed), int64s(out)
-    rows, stride, kind, query = space.rows, space.stride, space.kind, slot + SLOT_HEADER
-    weight, offset = float32s(slot)[0], float32s(slot)[1]
-    kept = 0
+def _measure_exactly(space_address: int, slot: int, listed: int, count: int, ahead: int, bound: int, out: int) -> int:
+    space, nodes, kept = space_at(space_address), int32s(listed), 0
     for place in range(count):
         if ahead:
-            prefetch_row(rows + nodes[place + ahead] * stride, stride)
+            prefetch_row(space.rows + nodes[place + ahead] * space.stride, space.stride)
         node = np.int64(nodes[place])
-        if kind == NIBBLES:
-            cost = simd.nibble_cost(rows + node * stride, query, stride, weight)
-        elif kind == BYTES:
-            cost = simd.byte_cost(rows + node * stride, query, stride, weight) + offset
-        else:
-            cost = np.float32(cost_of(exact_score(space_address, node, slot), space.metric))
-        key = simd.sortable(cost) << 32 | node << 1
-        keys[kept] = key
+        key = simd.sortable(np.float32(cost_of(exact_score(space_address, node, slot), space.metric))) << 32 | node << 1
+        int64s(out)[kept] = key
         kept += key < bound
+    return kept
+
+
+@subroutine
+def _measure(space_address: int, slot: int, listed: int, count: int, ahead: int, bound: int, out: int) -> int:
+    """Write the keys below `bound` of the listed nodes, and return how many. The list runs on for `ahead` more."""
+    space = space_at(space_address)
+    rows, stride, kept = space.rows, space.stride, 0
+    if space.kind == NIBBLES:
+        for done in range(0, count, GROUP):
+            kept += nibble_keys(rows, stride, slot, listed + 4 * done, count - done, ahead, bound, out + 8 * kept)
+    elif space.kind == BYTES:
+        for done in range(0, count, GROUP):
+            kept += byte_keys(rows, stride, slot, listed + 4 * done, count - done, ahead, bound, out + 8 * kept)
+    else:
+        kept = _measure_exactly(space_address, slot, listed, count, ahead, bound, out)
     return kept
 
 
 @helper
 def _rows_ahead(space_address: int) -> int:
-    ahead: int = max(2, min(BYTES_AHEAD // space_at(space_address).stride, 64))
+    ahead: int = max(GROUP, min(BYTES_AHEAD // space_at(space_address).stride, 64))
     return ahead
 
 
@@ -137,7 +144,9 @@ def expand(desk_address: int, layer_address: int, lanes: int) -> None:
     desk.trail_length += total
     ahead = _start_fetching(layer.space, listed, total)
     for lane in range(lanes):
-        _hand_over(desk_address, layer.space, lane, listed, fresh_counts[lane], ahead)
+        int64s(desk.found_counts)[lane] = 0
+        if fresh_counts[lane]:
+            _hand_over(desk_address, layer.space, lane, listed, fresh_counts[lane], ahead)
         listed += 4 * fresh_counts[lane]
 
 
@@ -151,7 +160,10 @@ def measure_listed(desk_address: int, space_address: int, listed: int, count: in
 
 @Kernel
 def measure_from_node(desk_address: int, space_address: int, node: int, listed: int, count: int, out: int) -> None:
-    """Write a key for each listed node, whose cost is its squared distance from `node`. Uses lane 0."""
+    """Write a key for each listed node, whose cost is its squared distance from `node`.
+
+    Uses lane 0. `out` needs room for a group more than `count`.
+    """
     aim_at_row(desk_address, space_address, node, 0)
     slot = slot_address(desk_address, 0, space_at(space_address).slot)
     _measure(space_address, slot, listed, count, 0, NO_BOUND, out)

@@ -39,6 +39,7 @@ from index.kernels.vectors.simd import FLOOR_BLOCK
 # The processor follows a row by itself once it has seen the start.
 PREFETCHED_BYTES = 2048
 ROWS_AHEAD = 4
+RERANK_AHEAD = 8
 
 
 @helper
@@ -133,6 +134,7 @@ def rerank(
     A candidate brings its twins, the nodes after it that `twins` marks. Only nodes in `mask` count. Either may be 0.
     """
     desk, space, k = desk_at(desk_address), space_at(space_address), nodes.shape[1]
+    next_lane, next_place, lead = 0, 0, 0
     for lane in range(lanes):
         row = int64s(rows)[lane]
         if row < 0:
@@ -140,11 +142,16 @@ def rerank(
         pool, size = int64s(desk.pools + 8 * lane * desk.pool_stride), int64s(desk.sizes)[lane]
         slot, best = slot_address(desk_address, lane, 0), np.int64(nodes.ctypes.data) + 4 * row * k
         _clear(desk.best_scores, best, k)
-        for place in range(-ROWS_AHEAD, size):
-            if place + ROWS_AHEAD < size:
-                prefetch_row(space.rows + ((pool[place + ROWS_AHEAD] & NODE_BITS) >> 1) * space.stride, space.stride)
-            if place < 0:
-                continue
+        for place in range(size):
+            # Prefetching runs on through the pools of the lanes that follow.
+            while lead < RERANK_AHEAD and next_lane < lanes:
+                if next_place >= int64s(desk.sizes)[next_lane] or int64s(rows)[next_lane] < 0:
+                    next_lane, next_place = next_lane + 1, 0
+                    continue
+                key = int64s(desk.pools)[next_lane * desk.pool_stride + next_place]
+                prefetch_row(space.rows + ((key & NODE_BITS) >> 1) * space.stride, space.stride)
+                next_place, lead = next_place + 1, lead + 1
+            lead -= 1
             node = (pool[place] & NODE_BITS) >> 1
             while True:
                 if not mask or uint8s(mask)[node]:

@@ -1,4 +1,4 @@
-"""The inner loops, as portable LLVM vector code that becomes AVX-512, AVX2 or NEON on the machine that runs it.
+"""Vector loops that Numba would not write by itself.
 
 Each sum is taken in a fixed order, so the same row and query give the same bits from every caller.
 """
@@ -10,154 +10,23 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from index.kernels.vectors.layout import BYTE_BLOCK, NIBBLE_BLOCK, PROJECTION_BLOCK
+from index.kernels.vectors.emitter import F32, F64, I8, I16, I32, I64, Emitter
+from index.kernels.vectors.layout import PROJECTION_BLOCK
 
-I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-F32, F64 = ir.FloatType(), ir.DoubleType()
 DOUBLES = 16
 FLOOR_BLOCK = 32
 KEY_BLOCK = 16
-
-
-class _Emitter:
-    """Vector operations on top of an LLVM builder."""
-
-    def __init__(self, builder: Any) -> None:
-        self.ir = builder
-
-    def at(self, address: Any, offset: Any, scale: int = 1) -> Any:
-        return self.ir.add(address, self.ir.mul(offset, I64(scale)))
-
-    def load(self, address: Any, element: Any, count: int) -> Any:
-        return self.ir.load(self.ir.inttoptr(address, ir.VectorType(element, count).as_pointer()), align=1)
-
-    def load_first(self, address: Any, element: Any, count: int, present: Any) -> Any:
-        """Read only `present` elements; the others are zero."""
-        kind = ir.VectorType(element, count)
-        places = ir.Constant(ir.VectorType(I32, count), list(range(count)))
-        mask = self.ir.icmp_signed("<", places, self.spread(self.ir.trunc(present, I32), count))
-        pointer = self.ir.inttoptr(address, kind.as_pointer())
-        name = f"llvm.masked.load.v{count}{element.intrinsic_name}.p0"
-        return self.call(name, kind, pointer, I32(1), mask, ir.Constant(kind, None))
-
-    def call(self, name: str, result: Any, *args: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in args])
-        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), args)
-
-    def take(self, vector: Any, places: Any) -> Any:
-        return self.ir.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(I32, len(places)), list(places)))
-
-    def spread(self, value: Any, count: int) -> Any:
-        single = self.ir.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, I32(0))
-        return self.take(single, [0] * count)
-
-    def accumulator(self, element: Any, count: int) -> Any:
-        return cgutils.alloca_once_value(self.ir, ir.Constant(ir.VectorType(element, count), None))
-
-    def add_to(self, accumulator: Any, value: Any) -> None:
-        self.ir.store(self.ir.add(self.ir.load(accumulator), value), accumulator)
-
-    def add_product_to(self, accumulator: Any, left: Any, right: Any) -> None:
-        total = self.call(f"llvm.fmuladd.v{DOUBLES}f64", left.type, left, right, self.ir.load(accumulator))
-        self.ir.store(total, accumulator)
-
-    def word_pairs(self, left: Any, right: Any) -> Any:
-        """Products of signed values, added in pairs. LLVM knows this shape as one instruction (pmaddwd)."""
-        count = left.type.count
-        wide = ir.VectorType(I32, count)
-        products = self.ir.mul(self.ir.sext(left, wide), self.ir.sext(right, wide))
-        return self.ir.add(*(self.take(products, range(first, count, 2)) for first in (0, 1)))
-
-    def add_byte_products_to(self, accumulator: Any, nibbles: Any, signed: Any, features: list[str]) -> None:
-        """64 products into 16 sums. LLVM doesn't find x86's instructions for this by itself."""
-        total = self.ir.load(accumulator)
-        if "+avx512vnni" in features:
-            total = self.call("llvm.x86.avx512.vpdpbusd.512", total.type, total, nibbles, signed)
-        elif "+avx2" in features:
-            halves = [
-                self.call(
-                    "llvm.x86.avx2.pmadd.ub.sw",
-                    ir.VectorType(I16, 16),
-                    self.take(nibbles, half),
-                    self.take(signed, half),
-                )
-                for half in (range(32), range(32, 64))
-            ]
-            pairs = self.ir.shuffle_vector(*halves, ir.Constant(ir.VectorType(I32, 32), list(range(32))))
-            total = self.ir.add(total, self.word_pairs(pairs, self.spread(I16(1), 32)))
-        else:
-            products = self.ir.mul(*(self.ir.sext(side, ir.VectorType(I32, 64)) for side in (nibbles, signed)))
-            total = self.call("llvm.vector.partial.reduce.add.v16i32.v64i32", total.type, total, products)
-        self.ir.store(total, accumulator)
-
-    def total(self, vector: Any) -> Any:
-        while (count := vector.type.count) > 1:
-            vector = self.ir.fadd(self.take(vector, range(count // 2)), self.take(vector, range(count // 2, count)))
-        return self.ir.extract_element(vector, I32(0))
-
-    def weighed(self, squares: Any, products: Any, weight: Any) -> Any:
-        """weight * squares - products, as floats, so that no dimension overflows the sum."""
-        squares, products = (self.ir.sitofp(self.ir.load(sums), ir.VectorType(F32, 16)) for sums in (squares, products))
-        return self.total(self.ir.fsub(self.ir.fmul(squares, self.spread(weight, 16)), products))
-
-    def half_to_float(self, bits: Any) -> Any:
-        """By hand, since without F16C LLVM would call a library that Numba doesn't link."""
-        count = bits.type.count
-        wide = self.ir.shl(self.ir.sext(bits, ir.VectorType(I32, count)), self.spread(I32(13), count))
-        tiny = self.ir.bitcast(self.ir.and_(wide, self.spread(I32(0x8FFFE000), count)), ir.VectorType(F32, count))
-        return self.ir.fmul(tiny, self.spread(F32(2.0**112), count))
-
-
-@intrinsic
-def byte_cost(_typing: Any, row: Any, query: Any, stride: Any, weight: Any) -> Any:
-    """weight * sum(x * x) - sum(x * q), for a row of int8 and a query of int16."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter = _Emitter(builder)
-        squares, products = emitter.accumulator(I32, 16), emitter.accumulator(I32, 16)
-        with cgutils.for_range_slice(builder, I64(0), args[2], I64(BYTE_BLOCK)) as (offset, _):
-            code = emitter.load(emitter.at(args[0], offset), I8, BYTE_BLOCK)
-            emitter.add_to(squares, emitter.word_pairs(code, code))
-            target = emitter.load(emitter.at(args[1], offset, 2), I16, BYTE_BLOCK)
-            emitter.add_to(products, emitter.word_pairs(code, target))
-        return emitter.weighed(squares, products, args[3])
-
-    return types.float32(types.int64, types.int64, types.int64, types.float32), emit
-
-
-@intrinsic
-def nibble_cost(_typing: Any, row: Any, query: Any, stride: Any, weight: Any) -> Any:
-    """weight * sum(x * (x - 15)) - sum(x * q), for a row of nibbles and a query of int8.
-
-    But for a constant, x * (x - 15) is the square of x's distance from the middle of its range.
-    """
-
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter, features = _Emitter(builder), context.codegen().magic_tuple()[2].split(",")
-        squares, products = emitter.accumulator(I32, 16), emitter.accumulator(I32, 16)
-        fifteen, four = (emitter.spread(I8(value), NIBBLE_BLOCK) for value in (15, 4))
-        with cgutils.for_range_slice(builder, I64(0), args[2], I64(NIBBLE_BLOCK)) as (offset, _):
-            packed = emitter.load(emitter.at(args[0], offset), I8, NIBBLE_BLOCK)
-            halves = builder.and_(packed, fifteen), builder.lshr(packed, four)
-            start = emitter.at(args[1], offset, 2)
-            for half, skip in zip(halves, (0, NIBBLE_BLOCK), strict=True):
-                target = emitter.load(builder.add(start, I64(skip)), I8, NIBBLE_BLOCK)
-                emitter.add_byte_products_to(products, half, target, features)
-                emitter.add_byte_products_to(squares, half, builder.sub(half, fifteen), features)
-        return emitter.weighed(squares, products, args[3])
-
-    return types.float32(types.int64, types.int64, types.int64, types.float32), emit
 
 
 @intrinsic
 def project_block(_typing: Any, matrix: Any, values: Any, pairs: Any, out: Any) -> Any:
     """A block of float32 outputs from `pairs` pairs of int16 inputs. The matrix is int8 [pair, output, 2]."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        emitter = _Emitter(builder)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        emitter = Emitter(context, builder)
         sums = [emitter.accumulator(I32, 16) for _ in range(PROJECTION_BLOCK // 16)]
         with cgutils.for_range(builder, args[2]) as loop:
-            pair = builder.extract_element(emitter.load(emitter.at(args[1], loop.index, 4), I32, 1), I32(0))
+            pair = emitter.load_one(emitter.at(args[1], loop.index, 4), I32)
             inputs = builder.bitcast(emitter.spread(pair, 16), ir.VectorType(I16, 32))
             start = emitter.at(args[0], loop.index, 2 * PROJECTION_BLOCK)
             for part, total in enumerate(sums):
@@ -177,7 +46,7 @@ def _exact_sums(element: Any, size: int, widen: Any) -> Any:
         """(sum((x - q)^2), 0) if `from_query`, else (sum(x * x), sum(x * q)). The query is zero-padded float64."""
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            emitter = _Emitter(builder)
+            emitter = Emitter(context, builder)
             squares, products = emitter.accumulator(F64, DOUBLES), emitter.accumulator(F64, DOUBLES)
 
             def add(values: Any, offset: Any, gaps: bool) -> None:
@@ -218,8 +87,8 @@ int8_sums = _exact_sums(I8, 1, lambda emitter, values, kind: emitter.ir.sitofp(v
 
 @intrinsic
 def from_half(_typing: Any, bits: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter = _Emitter(builder)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter = Emitter(context, builder)
         return builder.extract_element(emitter.half_to_float(emitter.spread(args[0], 1)), I32(0))
 
     return types.float32(types.int16), emit
@@ -229,8 +98,8 @@ def from_half(_typing: Any, bits: Any) -> Any:
 def any_at_most(_typing: Any, values: Any, limit: Any) -> Any:
     """Of a block of float32."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter = _Emitter(builder)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter = Emitter(context, builder)
         block, limits = emitter.load(args[0], F32, FLOOR_BLOCK), emitter.spread(args[1], FLOOR_BLOCK)
         flags = builder.fcmp_unordered("<=", block, limits)
         return emitter.call(f"llvm.vector.reduce.or.v{FLOOR_BLOCK}i1", ir.IntType(1), flags)
@@ -242,10 +111,10 @@ def any_at_most(_typing: Any, values: Any, limit: Any) -> Any:
 def count_below(_typing: Any, keys: Any, key: Any) -> Any:
     """Of a block of int64."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        emitter = _Emitter(builder)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter = Emitter(context, builder)
         flags = builder.icmp_signed("<", emitter.load(args[0], I64, KEY_BLOCK), emitter.spread(args[1], KEY_BLOCK))
-        return builder.ctpop(builder.zext(builder.bitcast(flags, ir.IntType(KEY_BLOCK)), I64))
+        return emitter.count_true(flags)
 
     return types.int64(types.int64, types.int64), emit
 
@@ -254,8 +123,8 @@ def count_below(_typing: Any, keys: Any, key: Any) -> Any:
 def sortable(_typing: Any, cost: Any) -> Any:
     """An integer that sorts as the float32 does."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], I32)
-        return builder.sext(builder.xor(bits, builder.lshr(builder.ashr(bits, I32(31)), I32(1))), I64)
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        emitter = Emitter(context, builder)
+        return builder.sext(builder.extract_element(emitter.sortable(emitter.spread(args[0], 1)), I32(0)), I64)
 
     return types.int64(types.float32), emit
