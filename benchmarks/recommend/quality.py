@@ -23,7 +23,7 @@ PEERS = {
     "implicit ALS, alpha 20, regularization 10": partial(peers.als, alpha=20, regularization=10),
 }
 # LensKit takes milliseconds a user.
-LENSKIT_USERS = 5000
+LENSKIT_USERS = 2000
 
 
 def cell(data: Purchases, recommend: peers.Recommend, most_users: int | None = None) -> str:
@@ -41,10 +41,9 @@ def our_cells(data: Purchases) -> dict[str, str]:
         data.record_in(db)
         db.reindex()
         cells = {"recsvc, defaults": cell(data, recommend)}
-        print(data.name, cells, file=sys.stderr)
         db.reindex(tune=True)
         cells["recsvc, `--tune`"] = cell(data, recommend)
-        print(data.name, cells, db.status().users.settings, file=sys.stderr)
+        print(data.name, "tuned to", db.status().users.settings, file=sys.stderr)
         return cells
 
 
@@ -64,6 +63,7 @@ def main() -> None:
         data = load(folder)
         ours = {} if args.only == "peers" else our_cells(data)
         columns[data.name] = ours if args.only == "recsvc" else ours | peer_cells(data)
+        print(data.name, columns[data.name], file=sys.stderr)
     print_columns(columns)
 
 

@@ -23,13 +23,13 @@ BASKET_SIZE = 3
 
 
 def best_rates(runs: dict[str, tuple[int, Callable[[], object]]]) -> dict[str, float]:
-    """Runs take turns, so that a slow moment of the machine falls on all alike."""
+    """In CPU time. Runs take turns, so that a slow moment of the machine falls on all alike."""
     rates = dict.fromkeys(runs, 0.0)
     for _ in range(REPEATS):
         for name, (count, run) in runs.items():
-            began = time.perf_counter()
+            began = time.process_time()
             run()
-            rates[name] = max(rates[name], count / (time.perf_counter() - began))
+            rates[name] = max(rates[name], count / (time.process_time() - began))
     return rates
 
 

@@ -11,7 +11,7 @@ from index.users.companions import find_companions
 from index.users.histories import Histories
 from index.users.knn import KnnGraph, build_knn
 from index.users.ranges import share, workers_for
-from index.users.rows import Rows
+from index.users.rows import Ranked, Rows
 from index.users.settings import UserSettings
 from index.users.voting import Electorate, best_items, exposures
 from index.users.weights import Weights, present_time, recency_ranks
@@ -58,7 +58,7 @@ class Builder:
     def votes(self, settings: UserSettings, exposures: NDArray[np.int64] | None) -> Rows:
         return self._weights(settings).votes(self._histories, self._ranks, exposures)
 
-    def best_items(self, electorate: Electorate, votes: Rows, k: int) -> Rows:
+    def best_items(self, electorate: Electorate, votes: Rows, k: int) -> Ranked:
         return best_items(electorate, votes, k, self._workers, self._progress)
 
     def _weights(self, settings: UserSettings) -> Weights:
@@ -73,7 +73,7 @@ def build(
     graph = builder.graph(settings, vectors)
     electorate = builder.electorate(settings, vectors, graph.neighbors)
     votes = builder.votes(settings, builder.exposures(settings, electorate))
-    best_items, best_scores = builder.best_items(electorate, votes, RANKED_AHEAD).padded(RANKED_AHEAD)
+    best_items, best_scores = builder.best_items(electorate, votes, RANKED_AHEAD)
     buyers = builder.buyers
     arrays = {
         "buyers": buyers,

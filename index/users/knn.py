@@ -7,7 +7,7 @@ import numpy as np
 from index.building import Progress, Workers
 from index.users.calibration import Calibration, Plan
 from index.users.join import Effort, Join
-from index.users.ranges import SharedRows, ranges, received, share, stacked
+from index.users.ranges import SharedRows, ranges, received, share
 from index.users.rows import Rows, rows_from, unit_rows
 
 
@@ -37,7 +37,16 @@ def build_knn(
 def join_all(vectors: Rows, plan: Plan, k: int, workers: Workers, stage: str, progress: Progress) -> Rows:
     shared = share(vectors, workers), share(plan.lists, workers)
     tasks = [(*shared, start, stop, k, plan.effort) for start, stop in ranges(vectors.count, k)]
-    return stacked(workers.map(join_range, tasks), vectors.count, k, vectors.count, stage, progress)
+    count = vectors.count
+    # Each part is let go once copied, so the graph is never held twice. Pages that are never written take no memory.
+    offsets, entries = np.zeros(count + 1, np.int64), np.empty(count * min(k, count), np.int64)
+    done = 0
+    for part in workers.map(join_range, tasks):
+        offsets[done : done + part.count + 1] = offsets[done] + part.offsets
+        entries[offsets[done] : offsets[done + part.count]] = part.entries
+        done += part.count
+        progress(stage, done, count)
+    return Rows(offsets, entries[: offsets[-1]], count)
 
 
 def join_range(shared_vectors: SharedRows, lists: SharedRows, start: int, stop: int, k: int, effort: Effort) -> Rows:

@@ -1,11 +1,8 @@
 """Splitting a pass over all rows into tasks that only read shared arrays, and so may run anywhere."""
 
-from collections.abc import Iterable
 from typing import Final, NamedTuple
 
-import numpy as np
-
-from index.building import InProcess, Progress, Shared, Workers
+from index.building import InProcess, Shared, Workers
 from index.users.rows import Rows
 
 # Below this many entries, starting processes takes longer than the work.
@@ -36,17 +33,3 @@ def received(shared: SharedRows) -> Rows:
 def ranges(count: int, k: int) -> list[tuple[int, int]]:
     size = max(min(TASK_ROWS, TASK_EDGES // k), 1)
     return [(start, min(start + size, count)) for start in range(0, count, size)]
-
-
-def stacked(parts: Iterable[Rows], count: int, longest: int, width: int, stage: str, progress: Progress) -> Rows:
-    """The tasks' rows as one set. Each part is let go as it arrives, so the result is never held twice."""
-    offsets = np.zeros(count + 1, np.int64)
-    # Pages that are never written take no memory.
-    entries = np.empty(count * min(longest, width), np.int64)
-    done = 0
-    for part in parts:
-        offsets[done : done + part.count + 1] = offsets[done] + part.offsets
-        entries[offsets[done] : offsets[done + part.count]] = part.entries
-        done += part.count
-        progress(stage, done, count)
-    return Rows(offsets, entries[: offsets[-1]], width)

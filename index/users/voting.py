@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from index.building import Progress, Workers
 from index.kernels.memory import writable
 from index.kernels.sparse import multiply_entries, multiply_rows, raise_to_shares
-from index.users.ranges import SharedRows, ranges, received, share, stacked
-from index.users.rows import COLUMN, Entries, Rows, read_only, rows_from
+from index.users.ranges import SharedRows, ranges, received, share
+from index.users.rows import COLUMN, Entries, Ranked, Rows, read_only, rows_from
 from index.users.settings import UserSettings
 from index.users.tally import WHOLE, Tally
 
@@ -90,10 +90,16 @@ def exposures(electorate: Electorate, votes: Rows, workers: Workers, progress: P
     return totals
 
 
-def best_items(electorate: Electorate, votes: Rows, k: int, workers: Workers, progress: Progress) -> Rows:
-    """Each user's k best items among those that they have not bought."""
-    parts = workers.map(vote_range, [(*task, k) for task in _tasks(electorate, votes, workers)])
-    return stacked(parts, electorate.neighbors.count, k, votes.width, "ranking items", progress)
+def best_items(electorate: Electorate, votes: Rows, k: int, workers: Workers, progress: Progress) -> Ranked:
+    """Each user's k best items among those that they have not bought, padded with -1, and their scores."""
+    count = electorate.neighbors.count
+    items, scores = np.empty((count, k), np.int32), np.empty((count, k), np.float32)
+    done = 0
+    for part in workers.map(vote_range, [(*task, k) for task in _tasks(electorate, votes, workers)]):
+        items[done : done + part.count], scores[done : done + part.count] = part.padded(k)
+        done += part.count
+        progress("ranking items", done, count)
+    return items, scores
 
 
 def expose_range(part: Electorate, votes: SharedRows) -> tuple[int, NDArray[np.int64], NDArray[np.int64]]:

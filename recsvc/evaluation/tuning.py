@@ -79,8 +79,8 @@ class Trials:
 
     def _marks(self, settings: UserSettings) -> NDArray[np.float64]:
         electorate, exposures = self._cached_exposures(replace(settings, popularity_damping=0, exposure_damping=0))
-        ranked = self._builder.best_items(electorate, self._builder.votes(settings, exposures), LIST_LENGTH)
-        marks = mark(ranked.padded(LIST_LENGTH)[0][self.users], self.users, self._held_out)
+        items, _ = self._builder.best_items(electorate, self._builder.votes(settings, exposures), LIST_LENGTH)
+        marks = mark(items[self.users], self.users, self._held_out)
         return marks.recall + marks.ndcg
 
     def _exposures(self, settings: UserSettings) -> tuple[Electorate, NDArray[np.int64]]:
