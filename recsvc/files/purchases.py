@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,8 +30,8 @@ class Purchases:
     rows: int = 0
     without_user: int = 0
     without_item: int = 0
-    # Rows that a later file has too.
-    overlapping: int = 0
+    # Rows merged because files overlap. The store merges the others.
+    merged: int = 0
     # What each column of the files was taken for.
     columns: dict[str, str] = field(default_factory=dict)
 
@@ -42,8 +41,15 @@ def read_purchases(paths: Sequence[Path], options: PurchaseOptions, progress: Pr
     request = Request(columns.recogniser(_ROLES, given), False, options.encoding, progress)
     purchases = Purchases()
     batches = [_batch_of(read_sheet(path, request), options, purchases) for path in paths]
-    purchases.batch = batches[0] if len(batches) == 1 else _later_files_win(batches)
-    purchases.overlapping = sum(map(len, batches)) - len(purchases.batch)
+    if len(batches) == 1:
+        purchases.batch = batches[0]
+    else:
+        # This loads Numba, which a single file has no need of.
+        from recsvc.files.overlap import later_files_win
+
+        count = sum(map(len, batches))
+        purchases.batch = later_files_win(batches)
+        purchases.merged = count - len(purchases.batch)
     return purchases
 
 
@@ -60,7 +66,7 @@ def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Ta
 
     for name in (user, item):
         sheet.columns[name] = sheet.convert(name, as_ids)
-    sheet = _complete_rows(sheet, user, item, options, tally)
+    _drop_incomplete_rows(sheet, user, item, options, tally)
     try:
         return purchase_batch(
             sheet.columns[user],
@@ -73,39 +79,16 @@ def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Ta
         raise sheet.error(error.row, names[error.field], error.cause) from None
 
 
-def _complete_rows(sheet: Sheet, user: str, item: str, options: PurchaseOptions, tally: Purchases) -> Sheet:
+def _drop_incomplete_rows(sheet: Sheet, user: str, item: str, options: PurchaseOptions, tally: Purchases) -> None:
     if guests := sheet.columns[user].null_count:
         if guests == sheet.count:
             raise InvalidArgument(f"{sheet.path}: the column {user!r} is empty; name the users' with --user-column")
         tally.without_user += guests
-        sheet = sheet.without(sheet.columns[user].is_null())
+        sheet.drop(sheet.columns[user].is_null())
     if itemless := sheet.columns[item].null_count:
         missing = sheet.columns[item].is_null()
         if not options.skip_missing_items:
             cause = f"the item id is missing (rows without one: {itemless:,}); --skip-missing-items leaves them out"
             raise sheet.error(pc.index(missing, True).as_py(), item, cause)
         tally.without_item += itemless
-        sheet = sheet.without(missing)
-    return sheet
-
-
-def _later_files_win(batches: list[pa.Table]) -> pa.Table:
-    """As if the files were imported one by one: in a single call, what two of them share would add up."""
-    rows = pa.concat_tables(batches)
-    files = np.repeat(np.arange(len(batches)), list(map(len, batches)))
-    keys = {
-        "user": rows["user_id"],
-        "item": rows["item_id"],
-        "event": rows["event_id"],
-        "time": pc.if_else(rows["event_id"].is_null(), rows["timestamp"], None),
-        "returned": pc.less(rows["weight"], 0),
-    }
-    groups = (
-        pa.table({**keys, "file": files, "row": np.arange(len(rows))})
-        .group_by(list(keys))
-        .aggregate([("file", "max"), ("row", "list")])
-    )
-    last_file = np.empty_like(files)
-    sizes = pc.list_value_length(groups["row_list"]).to_numpy()
-    last_file[pc.list_flatten(groups["row_list"]).to_numpy()] = np.repeat(groups["file_max"].to_numpy(), sizes)
-    return rows.filter(files == last_file)
+        sheet.drop(missing)

@@ -1,12 +1,13 @@
 """The columns of one file, which remember where each row came from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recsvc.errors import InvalidArgument
 
@@ -23,7 +24,7 @@ class BadCell(Exception):
         self.row, self.cause = row, cause
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
     path: Path
     # Every column of the file. Only those that were asked for are in `columns`.
@@ -47,18 +48,15 @@ class Sheet:
         except BadCell as bad:
             raise self.error(self.sparse[name][bad.row] if name in self.sparse else bad.row, name, bad.cause) from None
 
-    def without(self, dropped: pa.ChunkedArray) -> "Sheet":
-        """The sheet less the rows that are marked."""
-        keep = ~dropped.to_numpy(zero_copy_only=False)
-        if keep.all():
-            return self
-        place = self.place
-        return replace(
-            self,
-            columns={name: _kept(cells, keep) for name, cells in self.columns.items()},
-            count=int(keep.sum()),
-            place=lambda row: place(int(np.flatnonzero(keep)[row])),
-        )
+    def drop(self, marked: pa.ChunkedArray) -> None:
+        """Removes the marked rows, column by column so that the file is never in memory twice."""
+        if not pc.any(marked).as_py():
+            return
+        keep, place = ~marked.to_numpy(zero_copy_only=False), self.place
+        for name in self.columns:
+            self.columns[name] = _kept(self.columns[name], keep)
+        self.count = int(keep.sum())
+        self.place = lambda row: place(int(np.flatnonzero(keep)[row]))
 
 
 def each_cell(cells: Cells, converter: Callable[[Any], T]) -> list[T | None]:

@@ -95,7 +95,7 @@ def purchases(*, files: Files, finish: Finish, flags: PurchaseFlags, target: Tar
             taken = db.record_purchases(*read.batch.columns)
             if before and before.documents.count:
                 _note_if_unmatched(db, read.batch["item_id"][:: max(1, len(read.batch) // _ITEMS_CHECKED)].to_pylist())
-    counts = {"rows": read.rows, "stored": taken, "merged": read.overlapping, "erased": len(read.batch) - taken}
+    counts = {"rows": read.rows, "stored": taken, "merged": read.merged, "erased": len(read.batch) - taken}
     counts |= {"without_user": read.without_user, "without_item": read.without_item}
     columns = read.columns
     del read  # The rebuild has use for the memory.

@@ -43,9 +43,10 @@ def read_delimited(source: Source, request: Request) -> Sheet:
         layout.check_quotes()
 
     filler = pa.chunked_array(fillers, pa.bool_())
-    named = _named(layout, {at: pa.chunked_array(kept, TEXT) for at, kept in chunks.items()})
+    named = _named(layout, {at: pa.chunked_array(chunks.pop(at), TEXT) for at in list(chunks)})
     names = [name for name in layout.names if name]
-    sheet = Sheet(source.path, names, named, len(filler), layout.place, layout.delimiter).without(filler)
+    sheet = Sheet(source.path, names, named, len(filler), layout.place, layout.delimiter)
+    sheet.drop(filler)
     if not layout.exported and _looks_like_totals(last_row):
         raise sheet.error(sheet.count - 1, None, "this looks like a row of totals; remove it")
     return sheet

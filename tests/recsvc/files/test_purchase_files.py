@@ -1,6 +1,7 @@
 import gzip
 import json
 import time
+from collections import Counter
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 
 from recsvc import InvalidArgument
 from recsvc.files.options import PurchaseOptions
+from recsvc.files.overlap import later_files_win
 from recsvc.files.purchases import read_purchases
 from recsvc.files.values.times import as_times
+from recsvc.model.batches import purchase_batch
 
 CLEAN = "user_id,item_id,timestamp,quantity\nanna,007,2026-12-31,1.5\nMüller,7,2026-01-02,1200\n"
 ROWS = [
@@ -255,5 +258,25 @@ def test_files_that_overlap_count_nothing_twice(tmp_path):
     (tmp_path / "b.csv").write_text(header + "u,tea,2026-01-05,2,\nu,mug,2026-01-03,2,7\nu,pot,,2,\nu,pot,,3,\n")
     purchases = read_purchases([tmp_path / "a.csv", tmp_path / "b.csv"], PurchaseOptions())
     kept = [(item, weight) for _, item, _, weight, _ in rows(purchases)]
-    assert kept == [("tea", 1), ("pot", -1), ("tea", 2), ("mug", 2), ("pot", 2), ("pot", 3)]
-    assert purchases.overlapping == 2
+    assert sorted(kept) == [("mug", 2), ("pot", -1), ("pot", 5), ("tea", 1), ("tea", 2)]
+    assert purchases.merged == 3
+
+
+ROW = st.tuples(*(st.sampled_from(values) for values in ("uv", "ab", (None, 1, 2), (-1, 1, 2), (None, "e", "f"))))
+
+
+def totals(rows):
+    sums = Counter()
+    for user, item, moment, weight, event in rows:
+        sums[user, item, event or moment, weight < 0] += weight
+    return dict(sums)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.lists(ROW, max_size=6), min_size=2, max_size=4))
+def test_several_files_at_once_are_as_one_after_another(files):
+    batches = [purchase_batch(*([row[at] for row in file] for at in range(5))) for file in files]
+    expected = {}
+    for batch in batches:
+        expected |= totals(row.values() for row in batch.to_pylist())
+    assert totals(row.values() for row in later_files_win(batches).to_pylist()) == expected
