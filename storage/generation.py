@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
-import lmdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,10 +47,21 @@ class Generation:
 
 def write_generation(path: Path, generation: Generation) -> tuple[int, str]:
     """Return the file's size and checksum, once it is on disk."""
-    with environment(path, writable=True) as env:
-        layout = {name: _put_array(env, name, array) for name, array in generation.arrays.items()}
-        with env.begin(write=True) as txn:
-            txn.put(b"header", json.dumps({"arrays": layout, "facts": generation.facts}).encode())
+    layout, small = {}, {}
+    for name, array in generation.arrays.items():
+        raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        pieces = []
+        if len(raw) < SMALL_BYTES:
+            small[_key(name, 0)] = raw
+        else:
+            for number, start in enumerate(range(0, len(raw), PIECE_BYTES)):
+                piece = raw[start : start + PIECE_BYTES]
+                pieces.append((_put_aligned(path, _key(name, number), piece), len(piece)))
+        layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "pieces": pieces}
+    with environment(path, writable=True) as env, env.begin(write=True) as txn:
+        for key, raw in small.items():
+            txn.put(key, raw)
+        txn.put(b"header", json.dumps({"arrays": layout, "facts": generation.facts}).encode())
     sync(path.parent)
     with path.open("rb") as file:
         return path.stat().st_size, checksum_of(file)
@@ -80,27 +90,16 @@ def _key(name: str, piece: int) -> bytes:
     return f"{name}/{piece}".encode()
 
 
-def _put_array(env: lmdb.Environment, name: str, array: NDArray[Any]) -> dict[str, Any]:
-    raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-    pieces = []
-    if len(raw) < SMALL_BYTES:
-        with env.begin(write=True) as txn:
-            txn.put(_key(name, 0), raw)
-    else:
-        for number, start in enumerate(range(0, len(raw), PIECE_BYTES)):
-            piece = raw[start : start + PIECE_BYTES]
-            pieces.append((_put_aligned(env, _key(name, number), piece), len(piece)))
-    return {"dtype": array.dtype.str, "shape": array.shape, "pieces": pieces}
-
-
-def _put_aligned(env: lmdb.Environment, key: bytes, piece: memoryview) -> int:
+def _put_aligned(path: Path, key: bytes, piece: memoryview) -> int:
     """Return where in the file the piece starts."""
-    page = env.stat()["psize"]
-    with env.begin(write=True) as txn:
-        txn.put(key, bytes(page - PAGE_HEADER_BYTES) + piece)
-    with env.begin(buffers=True) as txn:
-        address = np.frombuffer(txn.get(key) or b"", np.uint8).ctypes.data
-        first_page = ctypes.c_uint64.from_address(address - PAGE_HEADER_BYTES).value
+    # Opened for each piece, or the whole file would end up mapped, and count as the rebuild's memory.
+    with environment(path, writable=True) as env:
+        page = env.stat()["psize"]
+        with env.begin(write=True) as txn:
+            txn.put(key, bytes(page - PAGE_HEADER_BYTES) + piece)
+        with env.begin(buffers=True) as txn:
+            address = np.frombuffer(txn.get(key) or b"", np.uint8).ctypes.data
+            first_page = ctypes.c_uint64.from_address(address - PAGE_HEADER_BYTES).value
     return (first_page + 1) * page
 
 

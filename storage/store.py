@@ -53,6 +53,7 @@ class Store:
     def __init__(self, path: str | PathLike[str], create: bool = False) -> None:
         self.path = Path(path).absolute()
         self._manifest_path = self.path / MANIFEST
+        self._scratch = self.path / "scratch.tmp"
         self._decoded: tuple[bytes, Manifest] | None = None
         if not self._manifest_path.exists():
             self._start(create)
@@ -186,13 +187,17 @@ class Store:
     def rebuilding(self) -> Iterator[Path]:
         """Wait for the turn to rebuild, and give a scratch folder. What the manifest doesn't name goes afterwards."""
         with self.lock("rebuild"):
-            scratch = self.path / "scratch.tmp"
-            self._sweep(scratch)
-            scratch.mkdir(PRIVATE_FOLDER)
+            self._sweep()
+            self._scratch.mkdir(PRIVATE_FOLDER)
             try:
-                yield scratch
+                yield self._scratch
             finally:
-                self._sweep(scratch)
+                self._sweep()
+
+    def tidy(self) -> None:
+        """Remove what a killed rebuild has left, such as a replaced generation that holds an erased user."""
+        with suppress(Refused), self.exclusive("rebuild"):
+            self._sweep()
 
     def rebuild_error(self) -> str | None:
         with suppress(FileNotFoundError):
@@ -208,9 +213,9 @@ class Store:
         with suppress(OSError), create_private(path) as file:
             file.write(message.encode(errors="replace"))
 
-    def _sweep(self, scratch: Path) -> None:
-        if scratch.exists():
-            shutil.rmtree(scratch)
+    def _sweep(self) -> None:
+        if self._scratch.exists():
+            shutil.rmtree(self._scratch)
         with self.lock("files"):
             named = self.manifest().names()
             unnamed = [path for path in self._data_files() if path.name not in named]

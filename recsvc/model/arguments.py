@@ -26,9 +26,10 @@ def as_id(value: object, what: str = "id") -> str:
     return str(value)
 
 
-def as_ids(values: object, what: str, limit: int | None = None) -> list[str]:
+def as_ids(values: Any, what: str, limit: int | None = None) -> list[str]:
     """A lone id counts as a list of one."""
-    listed = [values] if isinstance(values, str | bytes) or not isinstance(values, Iterable) else list(values)
+    is_lone = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    listed: list[Any] = [values] if is_lone else list(values)
     if limit is not None:
         limits.check(f"the number of ids in {what}", len(listed), limit)
     if set(map(type, listed)) == {str} and all(listed):

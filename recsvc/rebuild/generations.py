@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from index.building import Arrays, Facts, Progress, Workers
 from index.documents.build import build as build_document_index
@@ -57,7 +58,10 @@ def next_documents(view: DocumentView, job: Job) -> Outcome:
 
 
 def next_users(view: UserView, job: Job) -> Outcome:
-    table = view.gather()
+    table, erasures = view.gather(), view.erasures
+    # The graph needs the room that the old generation and the journal take.
+    del view
+    pa.default_memory_pool().release_unused()
     histories = total(table.ledger()).histories(len(table.users), len(table.items))
     settings, kept = settings_of("users", job.settings), job.settings
     workers = job.cluster or job.workers
@@ -66,7 +70,7 @@ def next_users(view: UserView, job: Job) -> Outcome:
         kept = kept | {name: value for name, value in asdict(settings).items() if value != untuned[name]}
     graph, facts = build_user_graph(histories, settings, workers, job.progress)
     arrays = nested(table=table.arrays, graph=graph) | {
-        "erased_digests": np.fromiter(view.erasures.keys(), np.uint64),
-        "erased_until": np.fromiter(view.erasures.values(), np.int64),
+        "erased_digests": np.fromiter(erasures.keys(), np.uint64),
+        "erased_until": np.fromiter(erasures.values(), np.int64),
     }
     return Outcome(Generation(arrays, facts), len(table), kept)

@@ -93,6 +93,17 @@ def test_a_newer_format_is_told_apart_from_damage(store):
         Store(store.path)
 
 
+def test_tidying_leaves_a_running_rebuild_alone(store):
+    unnamed = store.path / "users-9-ab.generation"
+    with store.rebuilding():
+        unnamed.write_text("x")
+        store.tidy()
+        assert unnamed.exists()
+    unnamed.write_text("x")
+    store.tidy()
+    assert not unnamed.exists()
+
+
 def test_a_rebuild_sweeps_only_the_stores_own_leftovers(store):
     append(store, 1)
     for name in ("users-9-ab.generation", "notes.txt"):

@@ -28,6 +28,7 @@ class Builder:
         self._starting = threading.Lock()
         self._stopped = False
         self._child: Child | None = None
+        store.tidy()
 
     def build(self, order: Order) -> None:
         with self._starting:
@@ -43,6 +44,7 @@ class Builder:
                 raise Unavailable("the server is stopping")
             cause = f"the rebuild's process {ending}; it may have run out of memory"
             self._store.record_rebuild_error(cause)
+            self._store.tidy()
             raise Internal(cause)
 
     def stop(self) -> None:
