@@ -80,6 +80,8 @@ def compare_filtered(data: DataSet, db: Any, draws: Any, cache: Path) -> list[li
 
     table = []
     for share in SHARES:
+        if np.count_nonzero(draws < share) < 10:
+            continue
         bitmap = np.packbits(draws < share, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         truth = scanned(selector, 0)

@@ -23,6 +23,7 @@ from index.documents import build as stages
 from index.documents.assembly import first_equal_rows, narrowed
 from index.documents.graph.pruning import edge_lengths, prune
 from index.documents.search.desk import Desk
+from index.documents.search.plan import Plan, with_ef
 from index.documents.searcher import DocumentIndex
 from index.documents.settings import DocumentSettings
 from index.documents.spaces import chunks, exact_space
@@ -35,7 +36,15 @@ SIZES = (10_000, 30_000, 100_000, 300_000, 1_000_000, 3_000_000, 10_000_000)
 
 
 def runner(label: str, index: DocumentIndex, order: Any, data: DataSet) -> Runner:
-    return Runner(label, lambda ef: order[index.search(data.queries, 10, ef=ef)[0]], data.truth[:, :10], widest=500)
+    """The graph alone: `index.search` would rescue by exact search the walks that a broken graph leaves short."""
+    desk, usual, shape = Desk(index.dimension), Plan(index.facts["plan"]).effort(10), (len(data.queries), 10)
+
+    def search(ef: int) -> Any:
+        nodes, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        index.graph.search(desk, data.queries, with_ef(usual, 10, ef), None, nodes, scores)
+        return np.where(nodes < 0, -1, order[nodes])
+
+    return Runner(label, search, data.truth[:, :10], widest=500)
 
 
 def speeds(entrants: list[Runner], target: float) -> list[str]:

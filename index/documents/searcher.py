@@ -52,7 +52,9 @@ class DocumentIndex:
         desk = self._desks.borrow()
         desk.reserve(k)
         if allowed is not None:
-            search_allowed(self.graph, self._plan, desk, queries, allowed, ef, nodes, scores)
+            left = search_allowed(self.graph, self._plan, desk, queries, allowed, ef, nodes, scores)
+            if left:
+                nodes[left], scores[left] = self._exact.search(queries[left], k, allowed)
         else:
             if ef is not None:
                 effort = with_ef(effort, k, ef)

@@ -21,6 +21,8 @@ REPORTED_K: Final = 10
 MARGIN: Final = 3.5
 # The part of the allowed misses that a shallower rerank may use up.
 RERANK_SHARE: Final = 0.1
+# In an index this small a search costs less than its call, so half of the allowed misses are given up for safety.
+SMALL_INDEX: Final = 30_000
 FEWEST_QUERIES: Final = 16
 # With a pool above this share of the documents, exact search is no slower.
 WIDEST_SHARE: Final = 0.1
@@ -63,6 +65,8 @@ def tune(
 
     `sample` is numbered by node, and `leaders` gives the node of the graph that stands for each.
     """
+    if len(leaders) < SMALL_INDEX:
+        target = (1 + target) / 2
     own = leaders[sample.rows]
     others = (sample.neighbours >= 0) & (leaders[sample.neighbours] != own[:, None])
     # A node of the upper layers would be its own way in.

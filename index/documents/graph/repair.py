@@ -18,7 +18,7 @@ from index.kernels.vectors.layout import LANES
 
 # The nearest nodes found, of which one with room gives the link.
 SOURCES: Final = 6
-ROUNDS: Final = 12
+ROUNDS: Final = 40
 # A new link can divert other searches. Up to this size, all are tried again after each round.
 RECHECKED: Final = 20_000
 
@@ -29,14 +29,15 @@ def repair(shared: dict[str, Shared], facts: Facts, workers: Workers, may_replac
     leaders = np.arange(len(links), dtype=np.int32)
     if "twins" in shared:
         leaders = leaders[shared["twins"].array() == 0]
-    doubtful = leaders
+    doubtful, last_lost = leaders, leaders[:0]
     for _ in range(ROUNDS):
         tasks = [(shared, facts, part) for part in np.array_split(doubtful, workers.jobs)]
         lost = np.concatenate(list(workers.map(find_lost, tasks)))
-        if not len(lost):
+        if not len(lost) or np.array_equal(lost[:, 0], last_lost):
             return
+        last_lost = lost[:, 0]
         _link_lost(links, lost, may_replace)
-        doubtful = leaders if len(leaders) <= RECHECKED else lost[:, 0]
+        doubtful = leaders if len(leaders) <= RECHECKED else last_lost
 
 
 def find_lost(shared: dict[str, Shared], facts: Facts, nodes: Ints) -> Ints:

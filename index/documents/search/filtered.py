@@ -15,7 +15,7 @@ from index.documents.search import beam
 from index.documents.search.desk import Desk
 from index.documents.search.graph import Graph
 from index.documents.search.plan import Effort, Plan, with_ef
-from index.kernels.vectors.layout import LANES
+from index.kernels.vectors.layout import DOT, LANES
 
 # A walk takes about as long as scanning this many codes for each place in its pool, and more in a long pool.
 SCANNED_PER_EF: Final = 70
@@ -29,7 +29,8 @@ SCAN_DEPTH: Final = 2
 
 def search_allowed(
     graph: Graph, plan: Plan, desk: Desk, queries: Any, allowed: Allowed, ef: int | None, nodes: Any, scores: Any
-) -> None:
+) -> list[int]:
+    """Fill the rows of `nodes` and `scores`, except for those returned, which need an exact search."""
     k: int = nodes.shape[1]
     usual = plan.effort(k)
     share = allowed.matches / graph.vectors.count
@@ -40,14 +41,18 @@ def search_allowed(
         if ef is not None:
             effort = with_ef(effort, reach, effort.ef * ef // usual.ef)
         if effort.ef * (SCANNED_PER_EF + effort.ef // 8) >= allowed.matches:
+            if graph.vectors.metric == DOT:
+                # The codes were chosen on the long vectors that win most searches, and may blur the short ones.
+                break
             depth = usual.depth if ef is None else with_ef(usual, k, ef).depth
-            scan_allowed(graph, desk, queries, rows, allowed, SCAN_DEPTH * depth, nodes, scores)
-            return
+            _scan(graph, desk, queries, rows, allowed, SCAN_DEPTH * depth, nodes, scores)
+            return []
         rows = _walk(graph, desk, queries, rows, allowed, effort, reach, nodes, scores)
         reach *= WIDENING
+    return rows
 
 
-def scan_allowed(
+def _scan(
     graph: Graph, desk: Desk, queries: Any, rows: list[int], allowed: Allowed, depth: i64, nodes: Any, scores: Any
 ) -> None:
     listed = allowed.leaders()
