@@ -22,7 +22,7 @@ from index.kernels.vectors.layout import BYTES, MAX_PICKS, NIBBLES, NO_BOUND, NO
 from index.kernels.vectors.simd import KEY_BLOCK
 
 # How far prefetching runs ahead of measuring.
-BYTES_AHEAD = 4096
+BYTES_AHEAD = 8192
 
 
 @subroutine
@@ -56,7 +56,7 @@ def _measure(space_address: int, slot: int, listed: int, count: int, ahead: int,
 
 @helper
 def _rows_ahead(space_address: int) -> int:
-    ahead: int = max(GROUP, min(BYTES_AHEAD // space_at(space_address).stride, 64))
+    ahead: int = max(GROUP, min(BYTES_AHEAD // space_at(space_address).stride, 128))
     return ahead
 
 
@@ -148,6 +148,10 @@ def expand(desk_address: int, layer_address: int, lanes: int) -> None:
         if fresh_counts[lane]:
             _hand_over(desk_address, layer.space, lane, listed, fresh_counts[lane], ahead)
         listed += 4 * fresh_counts[lane]
+    if lanes == 1:
+        # With no other lane's work to hide the wait, fetch the links of the likely next picks now.
+        for place in range(min(int64s(desk.found_counts)[0], 2)):
+            prefetch_row(links + 4 * degree * ((int64s(desk.found)[place] & NODE_BITS) >> 1), 4 * degree)
 
 
 @Kernel
