@@ -89,7 +89,8 @@ class Store:
             yield
 
     def is_rebuilding(self) -> bool:
-        with suppress(Refused), self.exclusive("rebuild"):
+        # Shared, or two who ask at once would take each other for a rebuild.
+        with suppress(BlockingIOError), locked(self.path / "rebuild.lock", wait=False, shared=True):
             return False
         return True
 

@@ -114,3 +114,10 @@ def test_a_rebuild_sweeps_only_the_stores_own_leftovers(store):
     assert not (store.path / "users-9-ab.generation").exists()
     assert (store.path / "notes.txt").exists()
     assert values(store) == [[1]]
+
+
+def test_asking_whether_a_rebuild_runs_does_not_look_like_one(store):
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(lambda _: store.is_rebuilding(), range(1000)))
+    with store.rebuilding():
+        assert store.is_rebuilding()
