@@ -23,11 +23,12 @@ class Effort(NamedTuple):
 
 
 class _Target(NamedTuple):
-    """An index to ask, the ids of its nodes, and which of them may be returned."""
+    """An index to ask, the ids of its nodes, and which and how many of them may be returned."""
 
     searcher: DocumentIndex | ExactIndex
     ids: Ids
     allowed: Allowed | None
+    matches: int
 
 
 class DocumentSearch:
@@ -57,8 +58,9 @@ class DocumentSearch:
         k, condition, excluded = wanted
         lists: list[Hits] = []
         targets = self._select(condition, excluded) if excluded else self._targets.get(condition, self._select)
-        for searcher, ids, allowed in targets:
-            nodes, scores = searcher.search(queries, k, allowed, effort.ef, effort.exact)
+        for searcher, ids, allowed, matches in targets:
+            # Rows are padded to the length asked for, which a large k over few documents would make most of the work.
+            nodes, scores = searcher.search(queries, min(k, matches), allowed, effort.ef, effort.exact)
             if not lists:
                 lists = as_lists(ids.take(nodes.ravel()), scores)
                 continue
@@ -81,6 +83,7 @@ class DocumentSearch:
         targets = []
         for part, marked in zip(self.view.parts, marks, strict=True):
             index, nodes = part.table.index, marked[: part.table.nodes]
-            if index and nodes.any():
-                targets.append(_Target(index, part.table.ids, None if nodes.all() else index.restrict(nodes)))
+            if index and (matches := int(np.count_nonzero(nodes))):
+                allowed = None if matches == len(nodes) else index.restrict(nodes)
+                targets.append(_Target(index, part.table.ids, allowed, matches))
         return targets

@@ -1,4 +1,5 @@
 import multiprocessing
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -154,3 +155,15 @@ def test_a_backup_is_the_store_at_that_moment_and_overwrites_nothing(db, tmp_pat
         restore(tmp_path / "backup", db.path)
     with pytest.raises(recsvc.NotFound, match="no store"):
         restore(tmp_path / "nothing", tmp_path / "other")
+
+
+def test_a_large_k_over_few_documents_takes_little_memory(tmp_path):
+    with recsvc.open(tmp_path) as db:
+        db.upsert_documents(IDS[:3], VECTORS[:3])
+        db.similar(VECTORS[0])
+        tracemalloc.start()
+        lists = db.similar_batch(VECTORS[:100], k=10_000)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert {len(hits) for hits in lists} == {3}
+    assert peak < 1_000_000
