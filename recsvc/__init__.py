@@ -56,7 +56,7 @@ __all__ = [
 def open(path: str | os.PathLike[str], metric: Metric | None = None, *, text_model: str | None = None) -> "Engine":
     """Open the store in a folder, or create it there. Safe beside a running server and other processes.
 
-    `metric` (cosine by default) and `text_model` are fixed by the store's first vector; others are refused after that.
+    `metric` (cosine by default) and `text_model` are fixed when first given, or else by the store's first vector.
     """
     from recsvc.engine.embedded import Engine
 

@@ -203,7 +203,7 @@ class Engine(Database):
 
     def document_ids(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
         ids = self._open.documents.current().sorted_ids
-        start = bisect_right(ids, after, key=lambda id: id.as_py()) if after else 0
+        start = 0 if after in (None, "") else bisect_right(ids, as_id(after, "after"), key=lambda id: id.as_py())
         listed: list[str] = ids.slice(start, None if limit is None else as_count(limit, "limit", 2**31)).to_pylist()
         return listed
 

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from recsvc.engine.listing import Listing
 from recsvc.engine.ranking import Wanted, without
 from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFound
 from recsvc.model import limits
-from recsvc.model.arguments import as_count, as_floats, as_ids, as_text, find_bad_vector
+from recsvc.model.arguments import as_count, as_floats, as_ids, as_list, as_text, find_bad_vector
 from recsvc.model.results import Hits
 
 _DEFAULT_EFFORT = Effort()
@@ -56,15 +56,14 @@ class SimilarRequest:
             hits = self._lists(queries)[0]
         return self._listing.as_page(self._cut(hits), self._search.view)
 
-    def answer_batch(self, vectors: object, ids: object, texts: Iterable[object] | None) -> list[Hits]:
+    def answer_batch(self, vectors: object, ids: object, texts: object) -> list[Hits]:
         if (vectors is not None) + (ids is not None) + (texts is not None) != 1:
             raise InvalidArgument("give exactly one of vectors, ids or texts")
         self._is_batch = True
         if ids is not None:
             lists = self._like_each_document(as_ids(ids, "ids"))
         else:
-            listed = [texts] if isinstance(texts, str) else texts
-            queries = self._checked(as_floats(vectors, axes=2)) if listed is None else self._embedded(list(listed))
+            queries = self._checked(as_floats(vectors, axes=2)) if texts is None else self._embedded(as_list(texts))
             self._listing.check_batch(len(queries))
             lists = self._lists(queries) if len(queries) else []
         if self._min_score is not None:

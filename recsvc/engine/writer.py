@@ -16,8 +16,8 @@ from recsvc.engine.faults import storage_errors
 from recsvc.engine.follower import Follower
 from recsvc.engine.user_view import ERASURE, UserView, erasure_digest
 from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFound
-from recsvc.model.arguments import as_id, as_ids
-from recsvc.model.batches import check_vectors, document_batch, id_column, purchase_batch, vectors_of
+from recsvc.model.arguments import as_id, as_ids, as_list
+from recsvc.model.batches import as_column, check_vectors, document_batch, id_column, purchase_batch, vectors_of
 from storage.manifest import Manifest
 from storage.replication.standing import require_writer
 from storage.segment import Kind
@@ -38,7 +38,10 @@ class Writer:
 
     def fix(self, **wishes: str | None) -> None:
         """Record a metric or a text model, unless the store has another."""
-        wishes = {name: value for name, value in wishes.items() if value is not None}
+        with storage_errors():
+            before = self._store.manifest()
+        # Naming what the store already has is no write, so a replica allows it.
+        wishes = {name: value for name, value in wishes.items() if value not in (None, getattr(before, name))}
         if wishes:
             with self._turn() as manifest:
                 self._fix(manifest, wishes)
@@ -78,7 +81,7 @@ class Writer:
 
     def update_attributes(self, ids: Any, attributes: Any) -> None:
         names = as_ids(ids, "ids")
-        changes = [attributes] if isinstance(attributes, Mapping) or attributes is None else list(attributes)
+        changes = as_list(as_column(attributes))
         if len(changes) != len(names):
             raise InvalidArgument(f"the batch has {len(names):,} values of id but {len(changes):,} of attributes")
         with self._turn():

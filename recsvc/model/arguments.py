@@ -1,6 +1,6 @@
 """Checks of the arguments of reads. Each returns its argument in the one form that the engine uses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -11,11 +11,36 @@ from recsvc.errors import InvalidArgument
 from recsvc.model import limits
 
 
+def is_lone(value: Any) -> bool:
+    return isinstance(value, str | bytes) or not np.iterable(value)
+
+
+def as_list(values: Any) -> list[Any]:
+    """Any container's values, with None for what Arrow or pandas marks as missing. A lone value is a list of one."""
+    if type(values) is list:
+        return values
+    if is_lone(values):
+        return [values]
+    if hasattr(values, "to_pylist"):
+        return list(values.to_pylist())
+    if hasattr(values, "columns"):
+        # Iterating over a DataFrame gives the names of its columns.
+        raise InvalidArgument("expected one column, but got a whole DataFrame; for attributes, give a dict per row")
+    if hasattr(values, "isna"):
+        return [None if missing else value for value, missing in zip(values, values.isna(), strict=True)]
+    return list(values)
+
+
+def plain(text: str) -> str:
+    """`str` would give the name of an enum's member, not its value."""
+    return str.__str__(text)
+
+
 def as_id(value: object, what: str = "id") -> str:
     if not isinstance(value, str):
         if not isinstance(value, Integral) or isinstance(value, bool):
             raise InvalidArgument(f"{what} must be text or an integer, not {type(value).__name__}")
-        return str(value)
+        return str(int(value))
     if not value:
         raise InvalidArgument(f"{what} is empty")
     size = len(value) if value.isascii() else len(as_utf8(value, what))
@@ -23,13 +48,11 @@ def as_id(value: object, what: str = "id") -> str:
         raise InvalidArgument(f"{what} has {size:,} bytes; the limit is {limits.ID_BYTES:,}")
     if "\0" in value:
         raise InvalidArgument(f"{what} contains a NUL character")
-    return str(value)
+    return plain(value)
 
 
 def as_ids(values: Any, what: str, limit: int | None = None) -> list[str]:
-    """A lone id counts as a list of one."""
-    is_lone = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    listed: list[Any] = [values] if is_lone else list(values)
+    listed = [] if values is None else as_list(values)
     if limit is not None:
         limits.check(f"the number of ids in {what}", len(listed), limit)
     if set(map(type, listed)) == {str} and all(listed):
@@ -69,9 +92,12 @@ def as_floats(values: Any, axes: int) -> NDArray[np.float32]:
     """One vector (1 axis) or a matrix with one in each row (2 axes), as contiguous float32."""
     if type(values) is not np.ndarray or values.dtype != np.float32 or not values.flags.c_contiguous:
         try:
+            values = np.asarray(list(values) if isinstance(values, Iterator) else values)
+            # A pandas or Arrow column of vectors comes as an array of objects.
+            values = np.asarray(values.tolist()) if values.dtype == object else values
             # What overflows becomes infinite, and is refused as such.
             with np.errstate(over="ignore"):
-                values = np.asarray(values).astype(np.float32, order="C", casting="same_kind")
+                values = values.astype(np.float32, order="C", casting="same_kind")
         except (TypeError, ValueError):
             raise InvalidArgument("vectors must hold numbers, and all have the same dimension") from None
     floats: NDArray[np.float32] = values

@@ -2,8 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Final
 
@@ -14,7 +16,7 @@ from numpy.typing import NDArray
 
 from recsvc.errors import InvalidArgument, InvalidRow
 from recsvc.model import limits
-from recsvc.model.arguments import as_floats, as_id, as_utf8, find_bad_vector
+from recsvc.model.arguments import as_floats, as_id, as_list, as_utf8, find_bad_vector, is_lone
 from recsvc.model.filters import as_attribute_name, as_scalar
 
 TEXT: Final = pa.large_string()
@@ -97,11 +99,8 @@ def attribute_json(attributes: object) -> str | None:
         return None
     if not isinstance(attributes, Mapping):
         raise InvalidArgument(f"must be a dict, not {type(attributes).__name__}")
-    checked = {
-        as_attribute_name(name): _attribute_value(name, value)
-        for name, value in attributes.items()
-        if value is not None
-    }
+    named = {as_attribute_name(name): value for name, value in attributes.items()}
+    checked = {name: _attribute_value(name, value) for name, value in named.items() if value is not None}
     encoded = _encode_json(checked)
     limits.check("their size as JSON", len(encoded.encode()), limits.ATTRIBUTE_BYTES)
     return encoded if checked else None
@@ -111,7 +110,8 @@ def id_column(values: Any, field: str, optional: bool = False) -> Any:
     """Where ids are optional, an empty one counts as missing."""
 
     def checked(value: object) -> str | None:
-        return None if optional and value in (None, "") else as_id(value, "the id")
+        is_missing = value is None or (isinstance(value, str) and not value)
+        return None if optional and is_missing else as_id(value, "the id")
 
     values = as_column(values)
     column = _arrow(values, lambda kind: _is_text(kind) or pa.types.is_integer(kind))
@@ -129,8 +129,8 @@ def id_column(values: Any, field: str, optional: bool = False) -> Any:
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-def _attribute_value(name: str, value: object) -> object:
-    if not isinstance(value, list | tuple | np.ndarray):
+def _attribute_value(name: str, value: Any) -> object:
+    if not isinstance(value, list | tuple | np.ndarray) or is_lone(value):
         return as_scalar(value, name)
     if not all(isinstance(element, str) for element in value):
         raise InvalidArgument(f"the list {name!r} may hold only text")
@@ -149,19 +149,23 @@ def _table(schema: pa.Schema, **columns: Any) -> pa.Table:
 
 
 def as_column(values: Any) -> Any:
-    """A lone value counts as a column of one."""
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    """An array of one type as it is, and anything else as a list. A dict counts as a lone value."""
+    if isinstance(values, Mapping) or is_lone(values):
         return [values]
-    return values if hasattr(values, "dtype") or isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
+    is_typed = isinstance(values, pa.Array | pa.ChunkedArray) or str(getattr(values, "dtype", "object")) != "object"
+    return values if is_typed else as_list(values)
 
 
 def _arrow(values: Any, wanted: Callable[[pa.DataType], bool]) -> Any:
     """The values as a chunked Arrow array if they are all of one wanted type, so that they can be checked at once."""
+    # Arrow would convert a mix silently: beside a datetime, it reads a number as microseconds.
+    if isinstance(values, list) and len(set(map(type, values)) - {type(None)}) > 1:
+        return None
     try:
         # NumPy's fixed-width strings would be cut at a NUL.
         values = values.tolist() if isinstance(values, np.ndarray) and values.dtype.kind == "U" else values
         column = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)
-    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
+    except (pa.ArrowException, OverflowError, ValueError, TypeError):
         return None
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -172,9 +176,8 @@ def _arrow(values: Any, wanted: Callable[[pa.DataType], bool]) -> Any:
 
 def _each(values: Any, field: str, convert: Callable[[Any], object]) -> list[Any]:
     """Value by value, which is slow but names the row that is wrong."""
-    values = as_column(values)
     converted = []
-    for row, value in enumerate(values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else values):
+    for row, value in enumerate(as_list(as_column(values))):
         try:
             converted.append(convert(value))
         except InvalidArgument as error:
@@ -216,13 +219,7 @@ def _text_column(texts: Any) -> Any:
 
 
 def _vector_column(vectors: Any, ids: Any, dimension: int | None) -> Any:
-    if isinstance(vectors, pa.Array | pa.ChunkedArray):
-        column = vectors.cast(VECTOR)
-    elif getattr(vectors, "ndim", None) == 2:
-        column = vector_column(as_floats(vectors, axes=2))
-    else:
-        rows = _each(vectors, "vector", lambda vector: None if vector is None else as_floats(vector, axes=1))
-        column = pa.array(rows, VECTOR)
+    column = _float_lists(vectors)
     if len(column) == len(ids) and column.null_count < len(column):
         widths = pc.list_value_length(column)
         expected = dimension or widths.drop_null()[0].as_py()
@@ -235,23 +232,26 @@ def _vector_column(vectors: Any, ids: Any, dimension: int | None) -> Any:
     return column
 
 
+def _float_lists(vectors: Any) -> Any:
+    if isinstance(vectors, pa.Array | pa.ChunkedArray):
+        with suppress(pa.ArrowException):
+            return vectors.cast(VECTOR)
+    if getattr(vectors, "ndim", None) == 2:
+        return vector_column(as_floats(vectors, axes=2))
+    rows = _each(vectors, "vector", lambda vector: None if vector is None else as_floats(vector, axes=1))
+    return pa.array(rows, VECTOR)
+
+
 def _bad_vector(ids: Any, row: int, cause: str) -> InvalidRow:
     return InvalidRow(row, "vector", f"the vector of {ids[row].as_py()!r} {cause}")
 
 
 def _time_column(timestamps: Any) -> Any:
-    def seconds(value: object) -> float | None:
-        if isinstance(value, datetime):
-            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
-        return _number(value, "a datetime or Unix seconds")
-
     timestamps = as_column(timestamps)
-    # In a list that mixes numbers and datetimes, Arrow would read the numbers as microseconds.
-    mixed = isinstance(timestamps, list) and len(set(map(type, timestamps)) - {type(None)}) > 1
     wanted = (pa.types.is_timestamp, pa.types.is_date, _is_number)
-    column = None if mixed else _arrow(timestamps, lambda kind: any(test(kind) for test in wanted))
+    column = _arrow(timestamps, lambda kind: any(test(kind) for test in wanted))
     if column is None:
-        column = pa.array(_each(timestamps, "timestamp", seconds), pa.float64())
+        column = pa.array(_each(timestamps, "timestamp", _seconds), pa.float64())
     if pa.types.is_temporal(column.type):
         column = column.cast(TIME, safe=False)
         micros = column.cast(pa.int64()).cast(pa.float64(), safe=False)
@@ -260,6 +260,18 @@ def _time_column(timestamps: Any) -> Any:
     in_range = pc.and_(pc.greater_equal(micros, _SECONDS[0] * 1e6), pc.less_equal(micros, _SECONDS[1] * 1e6))
     _refuse_first(pc.invert(in_range), "timestamp", "is not in the years 1 to 9999; numbers are Unix seconds")
     return column if column.type == TIME else pc.round(micros).cast(pa.int64()).cast(TIME)
+
+
+def _seconds(value: object) -> float | None:
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    if not isinstance(value, date):
+        return _number(value, "a datetime or Unix seconds")
+    # pandas' NaT is a datetime that differs from itself.
+    if value != value:
+        return None
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _weight_column(weights: Any) -> Any:
@@ -275,6 +287,6 @@ def _weight_column(weights: Any) -> Any:
 
 
 def _number(value: object, wanted: str) -> float | None:
-    if value is not None and (not isinstance(value, Real) or isinstance(value, bool)):
+    if value is not None and (not isinstance(value, float | int | Real | Decimal) or isinstance(value, bool)):
         raise InvalidArgument(f"must be {wanted}, not {type(value).__name__}")
     return None if value is None else float(value)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
-from recsvc.model.arguments import as_utf8
+from recsvc.model.arguments import as_list, as_utf8, plain
 from recsvc.model.results import Scalar
 
 BOUNDS = ("lt", "lte", "gt", "gte")
@@ -75,14 +76,14 @@ def as_scalar(value: object, attribute: str) -> Scalar:
     if isinstance(value, str):
         if not value.isascii():
             as_utf8(value, f"the value of {attribute!r}")
-        return str(value)
+        return plain(value)
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | Integral):
         if not -(2**63) <= int(value) < 2**63:
             raise InvalidArgument(f"the value of {attribute!r} does not fit in 64 bits; give it as text")
         return int(value)
-    if isinstance(value, float | Real):
+    if isinstance(value, float | Real | Decimal):
         if not math.isfinite(value):
             raise InvalidArgument(f"the value of {attribute!r} is NaN or infinite")
         return float(value)
@@ -93,7 +94,7 @@ def as_attribute_name(name: object) -> str:
     if not isinstance(name, str) or not name or "\0" in name:
         raise InvalidArgument(f"an attribute's name must be text that is not empty and has no NUL, not {name!r:.80}")
     limits.check("the size of an attribute's name", len(as_utf8(name, "an attribute's name")), limits.ID_BYTES)
-    return str(name)
+    return plain(name)
 
 
 class _Parser:
@@ -121,7 +122,7 @@ class _Parser:
         attribute = as_attribute_name(key)
         if isinstance(value, Mapping):
             return self._range(attribute, value)
-        values = list(value) if isinstance(value, list | tuple | set | frozenset | np.ndarray) else [value]
+        values = as_list(value)
         self._values += len(values)
         limits.check("the filter's number of values", self._values, limits.FILTER_VALUES)
         return AnyOf.of(attribute, (as_scalar(one, attribute) for one in values))
