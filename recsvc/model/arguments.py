@@ -92,12 +92,13 @@ def as_floats(values: Any, axes: int) -> NDArray[np.float32]:
     """One vector (1 axis) or a matrix with one in each row (2 axes), as contiguous float32."""
     if type(values) is not np.ndarray or values.dtype != np.float32 or not values.flags.c_contiguous:
         try:
-            values = np.asarray(list(values) if isinstance(values, Iterator) else values)
-            # A pandas or Arrow column of vectors comes as an array of objects.
-            values = np.asarray(values.tolist()) if values.dtype == object else values
+            array = np.asarray(values)
+            if array.dtype.kind == "O":
+                # A generator, or a pandas or Arrow column of vectors.
+                array = np.asarray(list(values) if isinstance(values, Iterator) else array.tolist())
             # What overflows becomes infinite, and is refused as such.
             with np.errstate(over="ignore"):
-                values = values.astype(np.float32, order="C", casting="same_kind")
+                values = array.astype(np.float32, order="C", casting="same_kind")
         except (TypeError, ValueError):
             raise InvalidArgument("vectors must hold numbers, and all have the same dimension") from None
     floats: NDArray[np.float32] = values

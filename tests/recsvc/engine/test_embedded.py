@@ -8,6 +8,7 @@ import pytest
 
 import recsvc
 from recsvc.engine.maintenance import backup, restore, verify
+from storage.replication.standing import Following
 from tests.oracles import recall
 
 RNG = np.random.default_rng(0)
@@ -167,3 +168,10 @@ def test_a_large_k_over_few_documents_takes_little_memory(tmp_path):
         tracemalloc.stop()
     assert {len(hits) for hits in lists} == {3}
     assert peak < 1_000_000
+
+
+def test_a_replica_opens_with_the_metric_that_it_has(tmp_path):
+    recsvc.open(tmp_path, "l2").close()
+    Following(source="elsewhere").write(tmp_path)
+    with recsvc.open(tmp_path, "l2") as db:
+        assert db.status().metric == "l2"
