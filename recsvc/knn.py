@@ -40,7 +40,7 @@ def knn_graph(csr_matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: in
         if jobs > 1 and csr_matrix.nnz * k >= SMALL:
             workers = stack.enter_context(Crew(jobs, warm_up))
         vectors = unit_vectors(csr_matrix)
-        order = _cache_friendly_order(vectors)
+        order = cache_friendly_order(vectors)
         vectors = vectors.reordered(order)
         indices, scores = build_knn(vectors, vectors, k, target_recall, None, workers, no_progress).neighbors.padded(k)
     places = np.argsort(order)
@@ -71,7 +71,7 @@ def unit_vectors(matrix: Any) -> Rows:
     return unit_rows(offsets, columns, values / largest[owners], width)
 
 
-def _cache_friendly_order(vectors: Rows) -> NDArray[np.int64]:
+def cache_friendly_order(vectors: Rows) -> NDArray[np.int64]:
     """Rows by their commonest columns. Each then reads much the same lists and candidates as the one before."""
     columns, owners = columns_of(vectors.entries), owners_of(vectors.offsets)
     first, second = np.zeros((2, vectors.count), np.int32)

@@ -1,6 +1,7 @@
 """Other recommenders, on one thread. Each is trained on a matrix, and then lists items for an array of users."""
 
 import os
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -21,7 +22,9 @@ Recommend = Callable[[NDArray[np.int32]], NDArray[Any]]
 def bm25(matrix: Matrix, **settings: Any) -> Recommend:
     model = BM25Recommender(num_threads=1, **settings)
     matrix = matrix.astype(np.float64)
-    model.fit(matrix, show_progress=False)
+    # It warns about the format of a matrix that it makes itself.
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(matrix, show_progress=False)
     return lambda users: model.recommend(users, matrix[users], LIST_LENGTH)[0]
 
 

@@ -1,4 +1,4 @@
-"""The greedy filtering paper's Table 2 and Figure 1: the 10-NN graph of TF-IDF titles. About 3 minutes."""
+"""The greedy filtering paper's Table 2 and Figure 1: the 10-NN graph of TF-IDF titles. About 4 minutes."""
 
 import argparse
 import gzip
@@ -18,7 +18,7 @@ from sparse_dot_topn import sp_matmul_topn
 import recsvc
 from benchmarks.recommend.tables import print_columns
 from index.users.calibration import Calibration
-from recsvc.knn import unit_vectors
+from recsvc.knn import cache_friendly_order, unit_vectors
 
 Matrix = scipy.sparse.csr_matrix
 # Neighbours come as an n x K array or as a sparse matrix, and may include the row itself.
@@ -68,6 +68,7 @@ class Judge:
 
 def filtering_cells(matrix: Matrix) -> dict[str, str]:
     vectors = unit_vectors(matrix)
+    vectors = vectors.reordered(cache_friendly_order(vectors))
     calibration = Calibration(vectors, vectors, K)
     plan = calibration.choose(TARGET_RECALL, None)
     return {
@@ -89,7 +90,7 @@ def plot(sizes: list[int], seconds: dict[str, list[float]], jobs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with texts.txt or texts.txt.gz, shuffled")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[50_000, 100_000, 150_000, 200_000, 250_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[50_000, 150_000, 250_000])
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--keep-stop-words", action="store_true", help="makes exact joins about four times slower")
