@@ -53,4 +53,6 @@ def test_a_job_publishes_a_replica_serves_and_a_writer_with_a_blank_volume_takes
         rules = rendered("overlays/alerts")["PrometheusRule", "recsvc"]["spec"]["groups"][0]["rules"]
         watched = {name for rule in rules for name in re.findall(r"recsvc_\w+", rule["expr"])}
         assert watched <= set(re.findall(r"^recsvc_\w+", writer.get("metrics", "/metrics"), re.M))
+        alone = cluster.start("base", "StatefulSet", "recsvc")
         assert [pod.terminate() for pod in (writer, replica)] == [0, 0]
+        assert alone.wait_until_ready().terminate() == 0

@@ -4,7 +4,9 @@ import operator
 import os
 import shutil
 import signal
+import time
 
+import dask
 import distributed
 import numpy as np
 import pytest
@@ -16,14 +18,16 @@ from recsvc.rebuild.run import rebuild
 from storage.store import Store
 from tests.programs import free_ports
 
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 VECTORS = np.random.default_rng(0).standard_normal((8000, 16), np.float32)
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        # Or a killed worker that is slow to come back would be given up.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as made,
     ):
         yield made
@@ -97,3 +101,12 @@ def test_a_scheduler_that_is_not_there_is_named_and_the_store_stays_as_it_was(tm
     with pytest.raises(recsvc.InvalidArgument, match="tcp://host:8786"):
         rebuild(tmp_path, full=True, scheduler="http://127.0.0.1:1")
     assert Store(tmp_path).manifest() == before
+
+
+def test_losing_the_scheduler_ends_the_build_with_its_address(monkeypatch):
+    monkeypatch.setattr(module, "_CONNECT_SECONDS", 2)
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster:
+        address = cluster.scheduler_address
+        with pytest.raises(recsvc.Unavailable, match=address), dask_workers(address) as workers:
+            for _ in workers.map(time.sleep, [(0.1,)] * 20):
+                cluster.close()

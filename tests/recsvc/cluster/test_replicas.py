@@ -1,5 +1,6 @@
 """Writers and replicas as real processes, with a folder between them, and with S3 if SeaweedFS is installed."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -169,3 +170,14 @@ def test_without_the_extra_the_message_says_how_to_install_it(shop, tmp_path):
     script = "import sys; sys.modules['fsspec'] = None; from recsvc.cli import main; main()"
     command = [sys.executable, "-c", script, "publish", tmp_path / "place", "--store", shop]
     assert 'pip install ".[cluster]"' in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_a_generation_of_many_blocks_goes_through_s3_and_a_wrong_key_is_named(tmp_path, monkeypatch):
+    with S3Place(tmp_path / "place") as place:
+        remote, blocks = remote_at(place.url), [os.urandom(1 << 20) * 16 for _ in range(7)]
+        remote.upload("users-1-0a.generation", blocks)
+        assert list(remote.download("users-1-0a.generation")) == blocks
+        with monkeypatch.context() as patch:
+            patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+            with pytest.raises(recsvc.Unavailable, match="can't use s3://bucket/shop"):
+                restore(place.url, tmp_path / "restored", if_lost=True)

@@ -17,7 +17,7 @@ def drawn(shape):
     if shape == "separate clusters":
         vectors += 100 * rng.standard_normal((50, DIMENSION))[rng.integers(50, size=len(vectors))]
     elif shape == "far from zero, with outliers":
-        vectors[:COUNT:1500] *= 1e6
+        vectors[:COUNT:500] *= 1e6
         vectors += 1000
     elif shape == "copies":
         vectors[:500] = vectors[0]
