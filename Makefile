@@ -45,9 +45,10 @@ clean:
 	$(INSTALL) --group build
 	@touch $@
 
-# A changed source needs only the compiler, which redoes only what it must.
+# A changed source needs only the compiler. Numba's cache goes too: it would miss a change to what a kernel imports.
 .venv/installed: $(METADATA) $(SOURCES) | .venv/created
-	@echo "Compiling. The first time, this takes a few minutes."
+	@echo "Compiling, which takes about a minute."
+	@find index -name '*.nb[ic]' -delete
 	$(if $(filter $(METADATA),$?),$(INSTALL_PROJECT),$(BIN)/python setup.py --quiet build_ext --inplace)
 	@touch $@
 

@@ -1,6 +1,5 @@
 """What a build generates: the gRPC stubs, and mypyc's extensions for all of index/ but the Numba kernels."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,10 +14,10 @@ subprocess.run([sys.executable, "-m", "grpc_tools.protoc", "--proto_path=proto",
 modules = sorted(
     str(path) for path in Path("index").rglob("*.py") if path.name != "__init__.py" and "kernels" not in path.parts
 )
-# With mypy's cache, a change to a class can crash mypyc in the modules that use it. Unchanged C is still skipped.
-extensions = mypycify([f"--cache-dir={os.devnull}", *modules], opt_level="3", debug_level="0", separate=True)
+# One library, index/compiled__mypyc: a library per module would compile mypyc's runtime again for each.
+extensions = mypycify(modules, opt_level="3", debug_level="0", group_name="index.compiled")
 for extension in extensions:
-    # Lets the C compiler inline calls between the functions of one module.
+    # Lets the C compiler inline calls within the library.
     extension.extra_compile_args = [*extension.extra_compile_args, "-fno-semantic-interposition"]
 
 setup(ext_modules=extensions)
