@@ -10,7 +10,7 @@ import numpy as np
 from recsvc.client.splitting import cuts
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
-from recsvc.model.arguments import as_count, as_floats, as_id, as_ids, as_text, as_utf8
+from recsvc.model.arguments import as_count, as_floats, as_id, as_ids, as_list, as_text, as_utf8
 from recsvc.model.filters import as_attribute_name, parse_filter
 from recsvc.v1 import recommender_pb2 as pb
 from recsvc.wire.documents import put_floats
@@ -58,7 +58,7 @@ def similar_batch(
             request.ids.extend(names[rows])
             yield request
     else:
-        checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        checked = [as_text(text) for text in as_list(texts)]
         for request, rows in _split(shared, _sizes(checked), _CALL_TEXTS):
             request.texts.extend(checked[rows])
             yield request

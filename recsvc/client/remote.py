@@ -163,6 +163,7 @@ class Client(Database):
 
     def document_ids(self, *, after: str | None = None, limit: int | None = None) -> list[str]:
         limit = None if limit is None else as_count(limit, "limit", 2**31)
+        after = None if after in (None, "") else as_id(after, "after")
         ids: list[str] = []
         while (size := PAGE_IDS if limit is None else min(PAGE_IDS, limit - len(ids))) > 0:
             page = self._read(catalog_pb2.ListDocumentIdsRequest(page_size=size, after=ids[-1] if ids else after)).ids

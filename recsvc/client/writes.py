@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recsvc.client.splitting import cuts
 from recsvc.errors import InvalidRow
 from recsvc.model import batches
+from recsvc.model.arguments import as_list
 from recsvc.v1 import catalog_pb2 as pb
 from recsvc.wire.documents import put_attributes, put_floats
 from recsvc.wire.methods import NO_TIME
@@ -32,7 +33,7 @@ def upserts(
 
 
 def updates(ids: Any, attributes: Any) -> list[pb.UpdateAttributesRequest]:
-    attributes = list(batches.as_column(attributes))
+    attributes = as_list(batches.as_column(attributes))
     batch = batches.document_batch(ids, attributes=attributes)
     changes: list[pb.AttributeUpdate] = []
     for name, given, checked in zip(batch["id"].to_pylist(), attributes, batch["attributes"].to_pylist(), strict=True):

@@ -45,5 +45,5 @@ def decode_hits(
     if reasons:
         hits.reasons = [Reason(reason.neighbors, reason.because_of[:]) for reason in message.reasons]
     if message.missing_ids:
-        hits.missing_ids = message.missing_ids[:]
+        hits.missing_ids = tuple(message.missing_ids)
     return hits

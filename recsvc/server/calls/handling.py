@@ -11,17 +11,23 @@ import grpc
 import structlog
 from google.protobuf.message import DecodeError
 
-from recsvc.errors import DataLoss, Error, Internal, InvalidArgument
+from recsvc.errors import DataLoss, Error, FailedPrecondition, Internal, InvalidArgument
 from recsvc.server.calls.lanes import Lane
 from recsvc.server.monitoring.counters import MethodCounters
 from recsvc.wire.errors import code_of, message_of, trailers_of
 from recsvc.wire.methods import Method
+from storage.errors import StorageError
 
 # When the gate saw the call, so that its latency includes its wait for a thread.
 ARRIVAL: Final = ContextVar[float]("arrival")
 
 _SLOW_SECONDS: Final = 1.0
 _QUIET_SECONDS: Final = 1.0
+_SUMMARIES: Final = {
+    grpc.StatusCode.INTERNAL: "internal error",
+    grpc.StatusCode.DATA_LOSS: "a file of the store is damaged",
+    grpc.StatusCode.FAILED_PRECONDITION: "the server can't use its files",
+}
 _log = structlog.get_logger()
 
 
@@ -55,12 +61,12 @@ class Reporter:
         code = code_of(cause) if isinstance(cause, Error) else grpc.StatusCode.INTERNAL
         self.counters.count_handled(code.value[0], seconds)
         fields = self._fields(context, code, seconds)
-        if isinstance(cause, Error) and not isinstance(cause, Internal | DataLoss):
+        if isinstance(cause, Error) and not _tells_internals(cause):
             _log.info("call", **fields)
             error = cause
         else:
             _log.error("call", **fields, exc_info=cause)
-            what = "a file of the store is damaged" if isinstance(cause, DataLoss) else "internal error"
+            what = _SUMMARIES[code]
             error = Error(f"{what}; the server's log has the details under request id {fields['request_id']}")
         context.set_trailing_metadata((("x-request-id", fields["request_id"]), *trailers_of(error)))
         context.abort(code, message_of(error))
@@ -74,6 +80,12 @@ class Reporter:
             "request_id": given if re.fullmatch("[!-~]{1,128}", given) else secrets.token_hex(8),
             "peer": context.peer(),
         }
+
+
+def _tells_internals(error: Error) -> bool:
+    """Errors about files name paths on the server."""
+    about_files = isinstance(error, FailedPrecondition) and isinstance(error.__cause__, OSError | StorageError)
+    return about_files or isinstance(error, Internal | DataLoss)
 
 
 def method_handler(method: Method, answer: Callable[[Any], Any], reporter: Reporter, lane: Lane) -> Any:

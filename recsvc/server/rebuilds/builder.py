@@ -9,9 +9,9 @@ from typing import Final
 
 import structlog
 
-from recsvc.errors import Error, Internal, Unavailable
+from recsvc.errors import Error, Internal
 from recsvc.server.processes.child import Child
-from recsvc.server.rebuilds.queue import UNEXPECTED_FAILURE, Order
+from recsvc.server.rebuilds.queue import UNEXPECTED_FAILURE, Abandoned, Order
 from recsvc.server.settings import ServerSettings
 from storage.store import Store
 
@@ -33,7 +33,7 @@ class Builder:
     def build(self, order: Order) -> None:
         with self._starting:
             if self._stopped:
-                raise Unavailable("the server is stopping")
+                raise Abandoned("the server is stopping")
             child = self._child = Child("rebuild", self._settings.log_level, _rebuild, self._settings, order)
         outcome = child.receive()
         ending = child.wait()
@@ -41,7 +41,7 @@ class Builder:
             raise outcome
         if outcome != _DONE:
             if self._stopped:
-                raise Unavailable("the server is stopping")
+                raise Abandoned("the server is stopping")
             cause = f"the rebuild's process {ending}; it may have run out of memory"
             self._store.record_rebuild_error(cause)
             self._store.tidy()
@@ -58,6 +58,8 @@ class Builder:
 
 def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
     os.nice(_NICENESS)
+    # The build's own processes are short-lived, and faster if they keep their memory.
+    os.environ.pop("MALLOC_MMAP_THRESHOLD_", None)
     _log.info("building")
     from recsvc.rebuild.run import rebuild
 

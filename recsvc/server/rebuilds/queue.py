@@ -10,11 +10,16 @@ from typing import Final, Literal, Protocol
 
 import structlog
 
-from recsvc.errors import Error, Internal, NotFound
+from recsvc.errors import Error, Internal, NotFound, Unavailable
 from recsvc.model.results import Half
 
+UNEXPECTED_FAILURE: Final = Internal("the rebuild failed; the server's log has the details")
 _REMEMBERED: Final = 1_000
 _log = structlog.get_logger()
+
+
+class Abandoned(Unavailable):
+    """The server is stopping."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,10 @@ class RebuildQueue:
             try:
                 self._build(order)
             except Exception as error:
-                log.error("rebuild failed", error=str(error), exc_info=not isinstance(error, Error))
+                if isinstance(error, Abandoned):
+                    log.info("rebuild abandoned")
+                else:
+                    log.error("rebuild failed", error=str(error), exc_info=not isinstance(error, Error))
                 progress = Progress("failed", error if isinstance(error, Error) else UNEXPECTED_FAILURE)
             else:
                 log.info("rebuild finished", seconds=round(time.monotonic() - started, 3))
@@ -104,6 +112,3 @@ class RebuildQueue:
             taken, self._next = self._next, None
             self._progress[taken[0]] = Progress("running")
             return taken
-
-
-UNEXPECTED_FAILURE: Final = Internal("the rebuild failed; the server's log has the details")

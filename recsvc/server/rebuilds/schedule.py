@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Final
 
-from storage.manifest import HALVES
-from storage.store import Backlog
-
 from recsvc.model.results import Half
 from recsvc.server.rebuilds.queue import Order, RebuildQueue
+from storage.manifest import HALVES
+from storage.store import Backlog
 
 # Writes have piled up at this many rows, or at this share of the index if that is more. Each query scans the
 # waiting documents, so few may wait; waiting purchases cost only their own buyers.

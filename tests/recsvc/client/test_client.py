@@ -5,6 +5,7 @@ import time
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -118,6 +119,16 @@ def test_ids_are_listed_and_deleted_across_calls(db, tiny_calls, monkeypatch):
     assert db.document_ids(after=ids[3], limit=20) == ids[4:24]
     db.delete_documents(ids[1:])
     assert db.document_ids() == ids[:1]
+
+
+def test_unusual_columns_and_missing_ids_are_as_embedded(engine, db):
+    db.upsert_documents([7, 8], [[1, 0], [1, 1]])
+    db.update_attributes([7], pa.array([{"size": 2}]))
+    assert db.get_documents(7)[0].attributes == {"size": 2}
+    assert db.document_ids(after=7) == ["8"]
+    assert db.similar(ids=[7, "absent"]) == engine.similar(ids=[7, "absent"])
+    with pytest.raises(recsvc.InvalidArgument):
+        db.similar_batch(texts=3)
 
 
 def test_a_call_waits_for_a_server_that_is_starting(engine):

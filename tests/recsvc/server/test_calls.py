@@ -1,5 +1,6 @@
 """The API as a client in another language meets it: through the generated stubs."""
 
+import errno
 from datetime import UTC, datetime
 
 import grpc
@@ -9,6 +10,7 @@ from google.protobuf.json_format import ParseDict
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 import recsvc
+from recsvc.engine.faults import storage_errors
 from recsvc.wire.methods import METHODS, REQUEST_BYTES
 from tests.serving import eventually, health, serve_in_process
 
@@ -112,6 +114,16 @@ def test_a_fault_reaches_the_log_but_not_the_client(engine, channel, fault, code
         assert call.code().name == code
     assert "secret" not in call.details() and "mine-7" in call.details()
     assert [(entry["request_id"], entry["exc_info"]) for entry in log] == [("mine-7", fault)]
+
+
+def test_a_store_that_cannot_be_read_does_not_show_its_path(engine, channel):
+    def fail():
+        with storage_errors():
+            raise PermissionError(errno.EACCES, "Permission denied", "/secret/path")
+
+    engine.status = fail
+    call = start(channel, "GetStatus")
+    assert call.code() is grpc.StatusCode.FAILED_PRECONDITION and "secret" not in call.details()
 
 
 def test_overload_is_refused_while_other_kinds_of_call_go_on(channel, hold):
