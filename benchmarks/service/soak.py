@@ -65,25 +65,24 @@ class Load:
         self.db.record_purchases(rows["user_id"], rows["item_id"], rows["timestamp"])
 
 
-# Calls a second, each kind from one thread.
+# The most calls a second, each kind from one thread.
 RATES = {"similar": 200, "recommend": 200, "batch": 2, "write": 10}
 
 
 def repeat(call, rate, start, duration, seed):
-    """Each call's due time, its latency from then, and whether it failed. A stall counts against all that it delays."""
+    """Each call's start, its latency, and whether it failed. A slow call delays the next, so the run ends on time."""
     random = np.random.default_rng(seed)
     calls = []
-    for due in np.arange(0, duration, 1 / rate):
-        if time.monotonic() > start + 2 * duration:
-            raise TimeoutError("the server can't keep up")
-        time.sleep(max(0, start + due - time.monotonic()))
+    while (began := time.monotonic() - start) < duration:
         try:
             call(random)
             failed = False
         except (recsvc.Error, AssertionError) as error:
-            print(f"{call.__name__} at {due:.1f} s: {error!r}", file=sys.stderr)
+            print(f"{call.__name__} at {began:.1f} s: {error!r}", file=sys.stderr)
             failed = True
-        calls.append((due, time.monotonic() - start - due, failed))
+        latency = time.monotonic() - start - began
+        calls.append((began, latency, failed))
+        time.sleep(max(0, 1 / rate - latency))
     return np.array(calls)
 
 
@@ -104,7 +103,7 @@ def watch(server, start, duration):
 
 def report(calls, samples, duration):
     print(f"| until, s | calls | errors | {' | '.join(f'{kind} p50 / p99, ms' for kind in calls)} ", end="")
-    print("| PSS, MB | disk, MB | rebuilds |\n" + "|---" * (6 + len(calls)) + "|")
+    print("| slowest, ms | PSS, MB | disk, MB | rebuilds |\n" + "|---" * (7 + len(calls)) + "|")
     edges = np.linspace(0, duration, WINDOWS + 1)
     for begin, end in [*pairwise(edges), (0, duration)]:
         *kinds, seen = (rows[(begin <= rows[:, 0]) & (rows[:, 0] < end)] for rows in (*calls.values(), samples))
@@ -113,6 +112,7 @@ def report(calls, samples, duration):
             f"{sum(map(len, kinds)):,}",
             f"{sum(rows[:, 2].sum() for rows in kinds):.0f}",
             *("{:.1f} / {:.1f}".format(*np.percentile(rows[:, 1], (50, 99)) * 1000) for rows in kinds),
+            f"{max(rows[:, 1].max() for rows in kinds) * 1000:.0f}",
             *(f"{seen[:, column].min():.0f} to {seen[:, column].max():.0f}" for column in (1, 2)),
             f"{seen[-1, 3]:.0f}",
         ]
