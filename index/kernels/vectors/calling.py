@@ -4,8 +4,10 @@ They take integers, most of them addresses. Such a call costs a fraction of one 
 indexed without a check for negative indices, and read-only and writable memory share one compilation.
 """
 
+import zlib
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,15 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 helper: Any = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 subroutine: Any = njit(no_cpython_wrapper=True, **_OPTIONS)
 
+_SOURCES_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
 
 class Kernel:
     """A function that is compiled, or loaded from Numba's cache, when first needed."""
 
     def __init__(self, function: Any) -> None:
+        # Numba's cache notices changes only to a function's own file, and files its entries under the function's name.
+        function.__qualname__ += f"_{_SOURCES_CHECKSUM:08x}"
         self._function = function
 
     @cached_property
