@@ -129,6 +129,8 @@ def scaling_experiment(up_to: int) -> None:
     random = np.random.default_rng(0)
     queries = random.standard_normal((1000, 25), np.float32)
     sizes, builds, fixed, tuned, rows = [size for size in SIZES if size <= up_to], [], [], [], []
+    # Loads the kernels, outside the timing.
+    stages.build(queries, "l2", DocumentSettings(), InProcess())
     for size in sizes:
         vectors = random.standard_normal((size, 25), np.float32)
         began = time.process_time()
