@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from os import PathLike
 from typing import Unpack, get_args
@@ -22,6 +21,7 @@ from recsvc.engine.follower import Follower
 from recsvc.engine.recommend import RecommendRequest
 from recsvc.engine.shopper import Shopper
 from recsvc.engine.similar import SimilarRequest
+from recsvc.engine.status import status_of
 from recsvc.engine.user_view import UserView
 from recsvc.engine.writer import Writer
 from recsvc.errors import FailedPrecondition, InvalidArgument, NotFound
@@ -29,13 +29,11 @@ from recsvc.model import limits
 from recsvc.model.arguments import as_count, as_id, as_ids
 from recsvc.model.batches import DOCUMENTS, TEXT, vector_column
 from recsvc.model.database import Column, Database, FilterSpec, Id, Ids, RecommendOptions, SimilarOptions
-from recsvc.model.results import Document, Half, HistoryEntry, Hits, IndexStatus, Metric, Status
+from recsvc.model.results import Document, Half, HistoryEntry, Hits, Metric, Status
 from recsvc.rebuild.run import rebuild
-from recsvc.rebuild.settings import settings_of
 from recsvc.tables.strings import Ids as IdTable
 from recsvc.tables.strings import fingerprints
 from recsvc.text import embedder
-from storage.replication.standing import replica_lag
 from storage.store import Store
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -215,22 +213,7 @@ class Engine(Database):
         return list(map(HistoryEntry, history.items, history.weights.tolist(), times))
 
     def status(self) -> Status:
-        store = self._open.store
-        documents, users = self._open.documents.current(), self._open.users.current()
-        with storage_errors():
-            return Status(
-                metric=documents.metric,
-                dimension=documents.manifest.dimension,
-                text_model=None if (model := documents.manifest.text_model) == NO_MODEL else model,
-                documents=_index_status(store, "documents", documents),
-                users=_index_status(store, "users", users),
-                purchases=len(users.table),
-                items=len(users.table.items),
-                pending_erasures=store.backlog("users").erasures,
-                rebuilding=store.is_rebuilding(),
-                rebuild_error=store.rebuild_error(),
-                replica_lag_seconds=replica_lag(store.path),
-            )
+        return status_of(self._open.store, self._open.documents.current(), self._open.users.current())
 
     def user_ids(self) -> list[str]:
         return self._open.users.current().user_ids()
@@ -254,20 +237,3 @@ class Engine(Database):
 
 def _unknown_user(user_id: str) -> NotFound:
     return NotFound(f"no user has the id {user_id!r}")
-
-
-def _index_status(store: Store, half: Half, view: DocumentView | UserView) -> IndexStatus:
-    files, backlog = view.manifest.half(half), store.backlog(half)
-    generation = files.generation
-    return IndexStatus(
-        count=view.count,
-        generation=generation.number if generation else 0,
-        built_at=datetime.fromtimestamp(generation.built_at, UTC) if generation else None,
-        build_seconds=generation.build_seconds if generation else 0.0,
-        size_bytes=store.size_bytes(half),
-        recall=generation.recall if generation else None,
-        pending_writes=backlog.writes,
-        pending_rows=backlog.rows,
-        settings=asdict(settings_of(half, files.settings)),
-        details={name: value for name, value in view.facts.items() if name not in ("recall", "settings")},
-    )
