@@ -27,6 +27,8 @@ def client():
     with (
         # Or a killed worker that is slow to come back would be given up.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        # Each call to a killed worker waits this long.
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as made,
     ):
