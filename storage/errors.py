@@ -15,6 +15,10 @@ class Refused(StorageError):
     """The store is sound, but can't be used like this: its format is too new, or another process holds it."""
 
 
+class ReadOnly(Refused):
+    """The store is a replica. The message is for whoever tried to write, however remote."""
+
+
 class Damaged(StorageError):
     def __init__(self, path: Path | str, cause: str) -> None:
         super().__init__(path, cause)

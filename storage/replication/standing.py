@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, Final, Self
 
-from storage.errors import Refused
+from storage.errors import ReadOnly
 from storage.files import PRIVATE_FILE, replace_durably
 from storage.manifest import Checksummed
 
@@ -58,7 +58,7 @@ def read_only_message(folder: Path) -> str | None:
 
 def require_writer(folder: Path) -> None:
     if message := read_only_message(folder):
-        raise Refused(message)
+        raise ReadOnly(message)
 
 
 def mark_current(folder: Path, moment: float) -> None:

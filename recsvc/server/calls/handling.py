@@ -16,7 +16,7 @@ from recsvc.server.calls.lanes import Lane
 from recsvc.server.monitoring.counters import MethodCounters
 from recsvc.wire.errors import code_of, message_of, trailers_of
 from recsvc.wire.methods import Method
-from storage.errors import StorageError
+from storage.errors import ReadOnly, StorageError
 
 # When the gate saw the call, so that its latency includes its wait for a thread.
 ARRIVAL: Final = ContextVar[float]("arrival")
@@ -85,7 +85,7 @@ class Reporter:
 def _tells_internals(error: Error) -> bool:
     """Errors about files name paths on the server."""
     about_files = isinstance(error, FailedPrecondition) and isinstance(error.__cause__, OSError | StorageError)
-    return about_files or isinstance(error, Internal | DataLoss)
+    return (about_files and not isinstance(error.__cause__, ReadOnly)) or isinstance(error, Internal | DataLoss)
 
 
 def method_handler(method: Method, answer: Callable[[Any], Any], reporter: Reporter, lane: Lane) -> Any:
