@@ -74,7 +74,8 @@ class ServerProcess:
         self.stop()
 
     def events(self, name):
-        entries = [json.loads(line) for line in self.lines[:] if line.startswith("{")]
+        # Parsing every line of a long log would hold up a benchmark's own calls.
+        entries = [json.loads(line) for line in self.lines[:] if name in line and line.startswith("{")]
         return [entry for entry in entries if entry["event"] == name]
 
     def wait_for(self, name, count=1):

@@ -1,6 +1,7 @@
 """Purchase files to one batch."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
@@ -68,13 +69,13 @@ def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Ta
         sheet.columns[name] = sheet.convert(name, as_ids)
     _drop_incomplete_rows(sheet, user, item, options, tally)
     try:
-        return purchase_batch(
-            sheet.columns[user],
-            sheet.columns[item],
-            sheet.convert(time, as_times, options.date_order) if time else pa.nulls(sheet.count, TIME),
-            sheet.convert(weight, as_numbers, sheet.delimiter, options.decimal) if weight else None,
-            sheet.convert(event, as_ids) if event else None,
-        )
+        with ThreadPoolExecutor(1) as beside:
+            # Times take as long as all the rest, and Arrow works without the GIL.
+            times = beside.submit(sheet.convert, time, as_times, options.date_order) if time else None
+            weights = sheet.convert(weight, as_numbers, sheet.delimiter, options.decimal) if weight else None
+            events = sheet.convert(event, as_ids) if event else None
+        timestamps = times.result() if times else pa.nulls(sheet.count, TIME)
+        return purchase_batch(sheet.columns[user], sheet.columns[item], timestamps, weights, events)
     except InvalidRow as error:
         raise sheet.error(error.row, names[error.field], error.cause) from None
 

@@ -204,6 +204,16 @@ def _refuse_first(wrong: Any, field: str, cause: str) -> None:
         raise InvalidRow(pc.index(wrong, True).as_py(), field, cause)
 
 
+def _refuse_outside(numbers: Any, low: float, high: float, field: str, cause: str) -> None:
+    """NaN is outside, and a null is not."""
+    first_row = 0
+    for chunk in getattr(numbers, "chunks", [numbers]):
+        values = (chunk.fill_null(0) if chunk.null_count else chunk).to_numpy()
+        if not low <= values.min(initial=0) <= values.max(initial=0) <= high:
+            raise InvalidRow(first_row + int(np.argmin((low <= values) & (values <= high))), field, cause)
+        first_row += len(chunk)
+
+
 def _text_column(texts: Any) -> Any:
     def checked(text: object) -> str | None:
         if text is not None and not isinstance(text, str):
@@ -253,13 +263,12 @@ def _time_column(timestamps: Any) -> Any:
     if column is None:
         column = pa.array(_each(timestamps, "timestamp", _seconds), pa.float64())
     if pa.types.is_temporal(column.type):
-        column = column.cast(TIME, safe=False)
-        micros = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        micros = column.cast(TIME, safe=False).cast(pa.int64())
     else:
-        micros = pc.multiply(column.cast(pa.float64(), safe=False), 1e6)
-    in_range = pc.and_(pc.greater_equal(micros, _SECONDS[0] * 1e6), pc.less_equal(micros, _SECONDS[1] * 1e6))
-    _refuse_first(pc.invert(in_range), "timestamp", "is not in the years 1 to 9999; numbers are Unix seconds")
-    return column if column.type == TIME else pc.round(micros).cast(pa.int64()).cast(TIME)
+        micros = pc.round(pc.multiply(column.cast(pa.float64(), safe=False), 1e6))
+    earliest, latest = (seconds * 1e6 for seconds in _SECONDS)
+    _refuse_outside(micros, earliest, latest, "timestamp", "is not in the years 1 to 9999; numbers are Unix seconds")
+    return micros.cast(pa.int64()).cast(TIME)
 
 
 def _seconds(value: object) -> float | None:
@@ -281,8 +290,8 @@ def _weight_column(weights: Any) -> Any:
         column = pa.array(_each(weights, "weight", lambda value: _number(value, "a number")), pa.float64())
     column = column.cast(pa.float64(), safe=False)
     column = column.fill_null(1.0) if column.null_count else column
-    wrong = pc.invert(pc.less_equal(pc.abs(column), limits.WEIGHT))
-    _refuse_first(wrong, "weight", f"is NaN, infinite or beyond the limit of {limits.WEIGHT:g}")
+    cause = f"is NaN, infinite or beyond the limit of {limits.WEIGHT:g}"
+    _refuse_outside(column, -limits.WEIGHT, limits.WEIGHT, "weight", cause)
     return column
 
 

@@ -1,5 +1,6 @@
 """One gRPC server over one engine: what a worker runs."""
 
+import os
 from typing import Any, Final
 
 import grpc
@@ -27,7 +28,7 @@ _POLLED: Final = ("GetStatus", "GetRebuild")
 
 
 class Endpoint:
-    """Serves from the moment it is made."""
+    """Serves from the moment it is made, with its single queries held to `core` if one is given."""
 
     def __init__(
         self,
@@ -37,8 +38,14 @@ class Endpoint:
         settings: ServerSettings,
         security: Security,
         counters: Counters,
+        core: int | None = None,
     ) -> None:
-        self._lanes = {name: Lane(name, threads) for name, threads in _THREADS.items()}
+        self._lanes = {name: Lane(name, threads) for name, threads in _THREADS.items() if name != "queries"}
+        if core is not None:
+            # A query passes between several threads, and waking one on another core costs more than the search. Threads
+            # started from here on inherit the core; the lanes above stay free, since embedding can use every core.
+            os.sched_setaffinity(0, {core})
+        self._lanes["queries"] = Lane("queries", _THREADS["queries"])
 
         def route(name: str, role: Role, lane: str) -> Route:
             log_every_call = settings.log_level == "debug" or (role > Role.read and name not in _POLLED)

@@ -28,6 +28,7 @@ class WorkerSlot:
     def __init__(
         self,
         number: int,
+        core: int | None,
         address: str,
         settings: ServerSettings,
         security: Security,
@@ -39,7 +40,9 @@ class WorkerSlot:
         self.failure: Error | None = None
         self.restarts = 0
         self._name = f"worker-{number}"
-        self._start = partial(Child, self._name, settings.log_level, work, address, settings, security, self.counters)
+        self._start = partial(
+            Child, self._name, settings.log_level, work, address, settings, security, self.counters, core
+        )
         self._rebuilds = rebuilds
         self._notify = notify
         self._stopping = threading.Event()

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -112,8 +112,8 @@ class Supervisor:
     def _start_workers(self, stack: ExitStack, address: Address, rebuilds: Rebuilds) -> None:
         stack.callback(self._drain_workers)
         notify = partial(self._events.put, "workers changed")
-        for number in range(self._settings.workers or usable_cores()):
-            self._slots.append(WorkerSlot(number, str(address), self._settings, self._security, rebuilds, notify))
+        for number, core in enumerate(_cores_for(self._settings.workers or usable_cores())):
+            self._slots.append(WorkerSlot(number, core, str(address), self._settings, self._security, rebuilds, notify))
 
     def _watch_workers(self) -> None:
         """Ready when all workers have come up, and from then on while any is."""
@@ -142,6 +142,12 @@ class Supervisor:
         yield GaugeMetricFamily("recsvc_workers_ready", "Workers that serve.", sum(slot.ready for slot in self._slots))
         restarts = sum(slot.restarts for slot in self._slots)
         yield CounterMetricFamily("recsvc_worker_restarts", "Workers that were replaced.", restarts)
+
+
+def _cores_for(workers: int) -> Sequence[int | None]:
+    """A core each, but only with one worker per core: servers that share a larger machine would all pick the first."""
+    cores = sorted(os.sched_getaffinity(0))
+    return cores if len(cores) == workers else [None] * workers
 
 
 def _rebuild_metrics(rebuilds: RebuildQueue) -> Iterator[Metric]:

@@ -49,7 +49,9 @@ class _SupervisorsRebuilds:
         return answer
 
 
-def work(pipe: Connection, address: str, settings: ServerSettings, security: Security, counters: Counters) -> None:
+def work(
+    pipe: Connection, address: str, settings: ServerSettings, security: Security, counters: Counters, core: int | None
+) -> None:
     """Sends READY, or else the Error that keeps it from serving."""
     # There is a worker for each core already. NumPy reads this as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -69,7 +71,7 @@ def work(pipe: Connection, address: str, settings: ServerSettings, security: Sec
     signals = SimpleQueue[int]()
     signal.signal(signal.SIGTERM, lambda number, _: signals.put(number))
     supervisor = _SupervisorsRebuilds(pipe)
-    endpoint = Endpoint(engine, supervisor, address, settings, security, counters)
+    endpoint = Endpoint(engine, supervisor, address, settings, security, counters, core)
     supervisor.announce_ready()
     structlog.get_logger().info("worker ready")
     # An idle worker too must let go of a replaced generation, which frees its disk space.

@@ -187,3 +187,20 @@ def test_an_unprotected_public_address_is_refused_before_anything_is_made(tmp_pa
     server = ServerProcess(tmp_path / "store", "--listen=0.0.0.0:0")
     assert server.wait() == 1
     assert "--insecure" in "".join(server.lines) and not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_workers_keep_to_a_core_each_only_if_there_is_one_for_every_core(tmp_path, workers):
+    allowed = os.sched_getaffinity(0)
+    if len(allowed) < 2:
+        pytest.skip("needs two cores")
+    cores = sorted(allowed)[:2]
+    os.sched_setaffinity(0, cores)
+    try:
+        server = ServerProcess(tmp_path, f"--workers={workers}")
+    finally:
+        os.sched_setaffinity(0, allowed)
+    with server:
+        server.wait_for("worker ready", workers)
+        held = sorted(sorted(os.sched_getaffinity(entry["pid"])) for entry in server.events("worker ready"))
+    assert held == ([cores] if workers == 1 else [[core] for core in cores])
