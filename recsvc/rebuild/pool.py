@@ -21,7 +21,10 @@ from numpy.typing import NDArray
 from index.building import Shared
 from recsvc.errors import ResourceExhausted
 
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1") | {
+    # loky would take the shared arrays for a leak, warn, and restart the process.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"
+}
 
 
 def usable_cores() -> int:
@@ -84,11 +87,16 @@ class ProcessPool:
         except TerminatedWorkerError as error:
             raise ResourceExhausted("a build process was killed, most often for lack of memory") from error
 
+    def start(self, warm_up: Callable[[], None]) -> None:
+        """Let the processes load their code now, while the caller is still preparing the first tasks."""
+        for _ in range(self.jobs):
+            self._started().submit(warm_up)
+
     def _started(self) -> Any:
         with self._starting:
             if self._executor is None:
                 self._executor = loky.ProcessPoolExecutor(
-                    self.jobs, initializer=_exit_with_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+                    self.jobs, initializer=_exit_with_parent, initargs=(os.getpid(),), env=_ENVIRONMENT
                 )
             return self._executor
 

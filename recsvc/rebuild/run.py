@@ -7,6 +7,8 @@ from os import PathLike
 from typing import Any
 
 from index.building import Progress, Workers, no_progress
+from index.documents.build import PARALLEL_BUILD
+from index.documents.searcher import warm_up
 from recsvc.engine.document_view import DocumentView
 from recsvc.engine.faults import storage_errors
 from recsvc.engine.follower import Follower
@@ -60,6 +62,8 @@ def rebuild(
                 held = store.manifest().half(half).settings
                 wanted = held | changes[half]
                 with ProcessPool(jobs, scratch) as workers:
+                    if half == "documents" and workers.jobs > 1 and store.backlog(half).rows >= PARALLEL_BUILD:
+                        workers.start(warm_up)
                     job = Job(wanted, full or wanted != held, tune and half == "users", workers, progress, cluster)
                     if _rebuild_half(store, half, job):
                         rebuilt.append(half)

@@ -5,8 +5,8 @@ import multiprocessing.connection
 import os
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from recsvc.server.monitoring.logs import configure_logs
@@ -18,12 +18,19 @@ _REAPING = threading.Lock()
 
 
 class Child:
-    """Runs `main(pipe, *arguments)`."""
+    """Runs `main(pipe, *arguments)`, with `defaults` for the environment variables that are not set."""
 
-    def __init__(self, name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        log_level: str,
+        main: Callable[..., None],
+        *arguments: Any,
+        defaults: Mapping[str, str] | None = None,
+    ) -> None:
         self.pipe, far_end = _SPAWN.Pipe()
         self._process = _SPAWN.Process(target=_enter, args=(name, log_level, main, far_end, *arguments), name=name)
-        with _REAPING, far_end:
+        with _REAPING, far_end, _environment(defaults or {}):
             self._process.start()
 
     def receive(self) -> Any:
@@ -49,6 +56,18 @@ class Child:
         self.pipe.close()
         code = self._process.exitcode or 0
         return f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+
+
+@contextmanager
+def _environment(defaults: Mapping[str, str]) -> Iterator[None]:
+    """multiprocessing can only pass on its own environment, and malloc reads that before any Python runs."""
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def _enter(name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:

@@ -19,6 +19,12 @@ from recsvc.server.settings import ServerSettings
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 10.0
+# By default each thread's heap keeps what it once needed, and a worker stays 300 MB larger after a bulk load.
+_THRIFTY_MEMORY: Final = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": str(2 * 2**20),
+}
 _log = structlog.get_logger()
 
 
@@ -41,7 +47,16 @@ class WorkerSlot:
         self.restarts = 0
         self._name = f"worker-{number}"
         self._start = partial(
-            Child, self._name, settings.log_level, work, address, settings, security, self.counters, core
+            Child,
+            self._name,
+            settings.log_level,
+            work,
+            address,
+            settings,
+            security,
+            self.counters,
+            core,
+            defaults=_THRIFTY_MEMORY,
         )
         self._rebuilds = rebuilds
         self._notify = notify

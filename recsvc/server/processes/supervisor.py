@@ -34,14 +34,6 @@ _SCHEDULE_SECONDS: Final = 0.5
 _FILLING_SECONDS: Final = 0.05
 # What a worker gets for exiting, after its calls have had their time.
 _EXIT_SECONDS: Final = 3.0
-_CHILDRENS_DEFAULTS: Final = {
-    # gRPC's own notes are not JSON.
-    "GRPC_VERBOSITY": "ERROR",
-    # By default each thread's heap keeps what it once needed, and a worker stays 300 MB larger after a bulk load.
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "MALLOC_ARENA_MAX": "2",
-    "MALLOC_MMAP_THRESHOLD_": str(2 * 2**20),
-}
 _log = structlog.get_logger()
 
 
@@ -58,8 +50,8 @@ class Supervisor:
     def run(self) -> None:
         """Serve until SIGTERM or SIGINT. Raises an Error if the server can't start."""
         configure_logs(self._settings.log_level, "supervisor")
-        for name, value in _CHILDRENS_DEFAULTS.items():
-            os.environ.setdefault(name, value)
+        # gRPC's own notes in the children are not JSON.
+        os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._events.put("stop"))
         address = Address.resolve(self._settings.listen)

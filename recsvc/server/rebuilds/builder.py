@@ -1,5 +1,6 @@
 """Each rebuild in a process of its own, at low priority, so that it neither slows calls nor leaves memory behind."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,8 +59,6 @@ class Builder:
 
 def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
     os.nice(_NICENESS)
-    # The build's own processes are short-lived, and faster if they keep their memory.
-    os.environ.pop("MALLOC_MMAP_THRESHOLD_", None)
     _log.info("building")
     from recsvc.rebuild.run import rebuild
 
@@ -73,3 +72,5 @@ def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
         pipe.send(UNEXPECTED_FAILURE)
     else:
         pipe.send(_DONE)
+    # Callers wait for this process to end, and collecting Numba's objects would be most of that.
+    gc.freeze()
