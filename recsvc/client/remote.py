@@ -1,7 +1,9 @@
 """A store behind a gRPC server."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Final, Unpack
 
 from recsvc.client import queries
@@ -54,8 +56,7 @@ class Client(Database):
     ) -> None:
         from recsvc.client import writes
 
-        for request in writes.upserts(ids, vectors, attributes, texts, self._vector_space):
-            self._write(request)
+        self._write_in_turn(writes.upserts(ids, vectors, attributes, texts, self._vector_space))
 
     def update_attributes(self, ids: Ids, attributes: Column) -> None:
         from recsvc.client import writes
@@ -79,7 +80,7 @@ class Client(Database):
         from recsvc.client import writes
 
         requests = writes.purchases(user_ids, item_ids, timestamps, weights, event_ids)
-        return sum(self._write(request).recorded for request in requests)
+        return sum(response.recorded for response in self._write_in_turn(requests))
 
     def erase_user(self, user_id: Id) -> None:
         self._write(admin_pb2.EraseUserRequest(user_id=as_id(user_id, "the user id")))
@@ -187,6 +188,17 @@ class Client(Database):
 
     def _write(self, request: Any) -> Any:
         return self._connection.call(request, self._write_timeout)
+
+    def _write_in_turn(self, requests: Iterator[Any]) -> list[Any]:
+        """From the second on, each request is made while the server works on the one before."""
+        responses = [self._write(request) for request in islice(requests, 1)]
+        if (request := next(requests, None)) is not None:
+            with ThreadPoolExecutor(1) as maker:
+                while request is not None:
+                    following = maker.submit(next, requests, None)
+                    responses.append(self._write(request))
+                    request = following.result()
+        return responses
 
     def _page(self, request: Any, options: Mapping[str, Any], sources: bool) -> Hits:
         response = self._connection.call(request, self._timeout)

@@ -97,7 +97,9 @@ class Engine(Database):
 
     def refresh(self) -> None:
         """Catch up now instead of at the next call, which also lets go of generations that were replaced."""
-        self._open.shop()
+        # Applying a bulk load that nobody reads would only take time and memory from its rebuild.
+        if not (self._open.documents.is_far_behind() or self._open.users.is_far_behind()):
+            self._open.shop()
 
     def warm_up(self) -> None:
         """Do all that would slow the first call: map the store, compile the kernels and load the text model."""

@@ -13,6 +13,7 @@ from storage.store import Store
 # A layer is merged into the next unless it has this many rows, and this many times the next one's.
 _SMALL_LAYER: Final = 256
 _LAYER_RATIO: Final = 4
+_BULK_ROWS: Final = 10_000
 
 
 class View(Protocol):
@@ -57,6 +58,15 @@ class Follower(Generic[V]):
         if self._stamp == self._store.head.stamp(self._half) and (view := self._view) is not None:
             return view
         return self.catch_up()
+
+    def is_far_behind(self) -> bool:
+        """Whether a bulk load waits, on the generation that the view already has."""
+        view = self._view
+        if view is None or self._stamp == self._store.head.stamp(self._half):
+            return False
+        with storage_errors():
+            same = self._store.manifest().half(self._half).generation == view.manifest.half(self._half).generation
+            return same and self._store.backlog(self._half).rows >= _BULK_ROWS
 
     def catch_up(self, up_to: int | None = None) -> V:
         with self._catching_up, storage_errors():

@@ -24,7 +24,7 @@ class Catalog:
         self._database.upsert_documents(
             [document.id for document in documents],
             [np.asarray(document.vector) if document.vector else None for document in documents],
-            [decode_attributes(document.attributes) or None for document in documents],
+            [decode_attributes(document.attributes) if document.attributes else None for document in documents],
             [document.text or None for document in documents],
         )
         return pb.UpsertDocumentsResponse()

@@ -175,3 +175,12 @@ def test_a_replica_opens_with_the_metric_that_it_has(tmp_path):
     Following(source="elsewhere").write(tmp_path)
     with recsvc.open(tmp_path, "l2") as db:
         assert db.status().metric == "l2"
+
+
+def test_a_refresh_leaves_a_bulk_load_to_the_first_read_or_the_rebuild(db):
+    db.refresh()
+    db.upsert_documents(range(10_000), np.tile(VECTORS, (5, 1)))
+    db.refresh()
+    assert db._open.documents.is_far_behind()
+    assert db.status().documents.count == 12_000
+    assert not db._open.documents.is_far_behind()
