@@ -1,4 +1,4 @@
-"""Time every feature through every face, on a small store and one ten times larger. About 5 minutes.
+"""Time every feature through every face, on a small store and one ten times larger. About 2 minutes.
 
 python -m benchmarks.features
 """
