@@ -18,7 +18,7 @@ import usearch.index
 from benchmarks.similar.data import DataSet
 
 EF_CONSTRUCTION = 200
-# Larger sets get only each library's first setting.
+# Larger sets get every setting only of SymphonyQG, by far the fastest peer, and the first of the others.
 ALL_SETTINGS_UP_TO = 500_000
 
 # (queries, k, ef) -> ids, on one thread
@@ -119,15 +119,16 @@ Peer = Hnswlib | Faiss | USearch | SymphonyQG
 # The yardstick for speed, build time and size.
 REFERENCE = Hnswlib(16)
 FAISS_FLAT = Faiss(16, "Flat")
-FIRST_SETTINGS: list[Peer] = [REFERENCE, SymphonyQG(32, 32), FAISS_FLAT, Faiss(16, "SQ8"), USearch(16, "bf16")]
-OTHER_SETTINGS: list[Peer] = [
+FIRST_SETTINGS: list[Peer] = [
+    REFERENCE,
+    SymphonyQG(32, 32),
     SymphonyQG(64, 32),
     SymphonyQG(32, 8),
-    Hnswlib(32),
-    Faiss(32, "Flat"),
-    Faiss(32, "SQ8"),
-    USearch(16, "f32"),
+    FAISS_FLAT,
+    Faiss(16, "SQ8"),
+    USearch(16, "bf16"),
 ]
+OTHER_SETTINGS: list[Peer] = [Hnswlib(32), Faiss(32, "Flat"), Faiss(32, "SQ8"), USearch(16, "f32")]
 
 
 def peers_for(data: DataSet) -> list[Peer]:
