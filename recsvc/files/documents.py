@@ -19,7 +19,8 @@ from recsvc.files.readers.npy import read_matrix
 from recsvc.files.readers.source import Request, format_suffix
 from recsvc.files.sheet import Sheet
 from recsvc.files.values import attributes
-from recsvc.files.values.text import as_ids, as_text
+from recsvc.files.values.ids import ids_in
+from recsvc.files.values.text import as_text
 from recsvc.files.values.vectors import as_vectors
 from recsvc.model.batches import TEXT, VECTOR, id_column, vector_column
 
@@ -116,7 +117,7 @@ def _table_part(sheet: Sheet, options: DocumentOptions) -> _Part:
     vector_name = None if vector_name in ignored else vector_name
     text_names = [name for name in text_names if name not in ignored and not options.attributes_only]
 
-    ids = sheet.convert(id_name, as_ids)
+    ids = ids_in(sheet, id_name)
     if ids.null_count:
         raise sheet.error(pc.index(ids.is_null(), True).as_py(), id_name, "the id is missing")
     meanings = dict.fromkeys(ignored, "not used") | dict.fromkeys(text_names, "text") | {id_name: "id"}

@@ -1,7 +1,6 @@
 """Purchase files to one batch."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
@@ -15,9 +14,9 @@ from recsvc.files.options import Progress, PurchaseOptions, no_progress
 from recsvc.files.readers import read_sheet
 from recsvc.files.readers.source import Request
 from recsvc.files.sheet import Sheet
-from recsvc.files.values.numbers import as_numbers
-from recsvc.files.values.text import as_ids
-from recsvc.files.values.times import as_times
+from recsvc.files.values.ids import ids_in
+from recsvc.files.values.numbers import as_numbers, number_type
+from recsvc.files.values.times import TIME_TYPES, as_times
 from recsvc.model.batches import TIME, purchase_batch
 
 _ROLES: Final = (columns.USER, columns.ITEM, columns.TIME, columns.WEIGHT, columns.EVENT)
@@ -38,8 +37,7 @@ class Purchases:
 
 
 def read_purchases(paths: Sequence[Path], options: PurchaseOptions, progress: Progress = no_progress) -> Purchases:
-    given = (options.user_column, options.item_column, options.time_column, options.weight_column, options.event_column)
-    request = Request(columns.recogniser(_ROLES, given), False, options.encoding, progress)
+    request = _request(options, progress)
     purchases = Purchases()
     batches = [_batch_of(read_sheet(path, request), options, purchases) for path in paths]
     if len(batches) == 1:
@@ -54,6 +52,20 @@ def read_purchases(paths: Sequence[Path], options: PurchaseOptions, progress: Pr
     return purchases
 
 
+def _request(options: PurchaseOptions, progress: Progress) -> Request:
+    given = (options.user_column, options.item_column, options.time_column, options.weight_column, options.event_column)
+    is_user, is_item, is_time, is_weight, is_event = (
+        columns.recogniser([role], [name]) for role, name in zip(_ROLES, given, strict=True)
+    )
+
+    def plain_types(name: str, delimiter: str) -> Sequence[pa.DataType]:
+        if is_user(name) or is_item(name) or is_event(name) or is_time(name) == is_weight(name):
+            return ()
+        return TIME_TYPES if is_time(name) else [number_type(delimiter, options.decimal)]
+
+    return Request(columns.recogniser(_ROLES, given), False, options.encoding, progress, plain_types)
+
+
 def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Table:
     user = columns.require(sheet, columns.USER, options.user_column)
     item = columns.require(sheet, columns.ITEM, options.item_column)
@@ -66,16 +78,13 @@ def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Ta
     tally.rows += sheet.count
 
     for name in (user, item):
-        sheet.columns[name] = sheet.convert(name, as_ids)
+        sheet.columns[name] = ids_in(sheet, name)
     _drop_incomplete_rows(sheet, user, item, options, tally)
     try:
-        with ThreadPoolExecutor(1) as beside:
-            # Times take as long as all the rest, and Arrow works without the GIL.
-            times = beside.submit(sheet.convert, time, as_times, options.date_order) if time else None
-            weights = sheet.convert(weight, as_numbers, sheet.delimiter, options.decimal) if weight else None
-            events = sheet.convert(event, as_ids) if event else None
-        timestamps = times.result() if times else pa.nulls(sheet.count, TIME)
-        return purchase_batch(sheet.columns[user], sheet.columns[item], timestamps, weights, events)
+        times = sheet.convert(time, as_times, options.date_order) if time else pa.nulls(sheet.count, TIME)
+        weights = sheet.convert(weight, as_numbers, sheet.delimiter, options.decimal) if weight else None
+        events = ids_in(sheet, event) if event else None
+        return purchase_batch(sheet.columns[user], sheet.columns[item], times, weights, events)
     except InvalidRow as error:
         raise sheet.error(error.row, names[error.field], error.cause) from None
 

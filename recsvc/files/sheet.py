@@ -33,8 +33,10 @@ class Sheet:
     count: int
     # A row's place in words, such as "line 12". It may read the file again, so it is for messages only.
     place: Callable[[int], str]
-    # Set for CSV, whose cells are all text.
+    # Set for CSV.
     delimiter: str | None = None
+    # CSV other than an export, in which nothing tells a number from a text.
+    untyped: bool = False
     # Columns that hold only the values of these rows, since a JSON catalogue may have thousands of rare keys.
     sparse: dict[str, list[int]] = field(default_factory=dict)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Final
+from uuid import uuid4
 
 import typer
 
@@ -150,10 +151,13 @@ def documents(
         with progress_bar("Storing") as progress:
             embedder.progress.set(progress)
             if attributes_only:
-                db.update_attributes(read.ids.to_pylist(), read.attributes or [{}] * len(read.ids))
+                _update_attributes(db, read, may_read=status is not None)
             else:
                 db.upsert_documents(read.ids, read.vectors, read.attributes, read.texts)
             db.delete_documents(lacking)
+        if status and status.purchases:
+            # An unknown user gets the popular items.
+            _note_if_unmatched(db, db.recommend(str(uuid4()), k=_ITEMS_CHECKED).ids)
     distinct = pc.count_distinct(read.ids).as_py()
     counts = {"rows": len(read.ids), "stored": distinct, "repeated": len(read.ids) - distinct, "deleted": len(lacking)}
     columns = read.columns
@@ -188,7 +192,22 @@ def _require_same(status: Status, metric: Metric | None, text_model: str | None)
 def _note_if_unmatched(db: recsvc.Database, items: list[str]) -> None:
     """The usual cause is SKUs in one file and product numbers in the other."""
     if items and not db.get_documents(items, with_vectors=False):
-        note(f"Items such as {items[0]!r} have no document, so no filter matches them. Do both files use the same ids?")
+        note(
+            f"Items such as {items[0]!r} have no document, so no filter matches them. "
+            "Do both files use the same ids? --id-column and --item-column choose them."
+        )
+
+
+def _update_attributes(db: recsvc.Database, read: "Documents", may_read: bool) -> None:
+    ids = read.ids.to_pylist()
+    try:
+        db.update_attributes(ids, read.attributes or [{}] * len(ids))
+    except recsvc.NotFound:
+        known = {document.id for document in db.get_documents(ids, with_vectors=False)} if may_read else {*ids}
+        for row, id in enumerate(ids):
+            if id not in known:
+                raise recsvc.InvalidRow(row, "id", f"no document has the id {id!r}") from None
+        raise
 
 
 @contextmanager

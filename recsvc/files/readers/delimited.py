@@ -1,15 +1,18 @@
-"""CSV and its kin. Every cell is read as text, so that `007` stays `007`; an empty one is null."""
+"""CSV and its kin. Cells are text unless numbers or times are asked for, so `007` stays `007`. An empty one is null."""
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import csv
 
 from recsvc.errors import InvalidArgument
@@ -17,58 +20,116 @@ from recsvc.files.readers.layout import ROW_BYTES, Layout, find_layout, is_blank
 from recsvc.files.readers.source import Request, Source
 from recsvc.files.sheet import Sheet
 from recsvc.files.spreadsheet import unguarded
+from recsvc.files.values.text import ROWS_TRIED, bytes_of, plain_type
 from recsvc.model.batches import TEXT
 
 _ROWS_PER_BATCH: Final = 50_000
 _TOTALS: Final = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
+class _Block(NamedTuple):
+    """Some rows of the file."""
+
+    # The columns that were asked for, by their place.
+    columns: dict[int, pa.Array]
+    filler: NDArray[np.bool_]
+    # None if every row is filler.
+    ends_in_totals: bool | None
+    has_line_break: bool
+
+
 def read_delimited(source: Source, request: Request) -> Sheet:
     layout = find_layout(source, request.recognises)
-    chunks: dict[int, list[pa.Array]] = {at: [] for at, name in enumerate(layout.names) if request.wants(name)}
-    fillers, last_row, has_line_breaks = [], [], False
-    for batch in _padded_batches(layout) if layout.padded else _batches(layout):
-        columns = batch.columns
-        for at, cells in enumerate(columns):
-            if not _is_bare(cells):
-                has_line_breaks = has_line_breaks or _has_line_break(cells)
-                columns[at] = cells if layout.exported else _trimmed(cells)
-        for at, kept in chunks.items():
-            kept.append(unguarded(columns[at]) if layout.exported else columns[at])
-        fillers.append(_filler_rows(columns, layout.names))
-        if len(real := np.flatnonzero(~fillers[-1])):
-            last_row = [cells[real[-1]].as_py() for cells in columns]
-        source.report(request.progress)
-    if has_line_breaks:
+    blocks = _blocks(layout, request)
+    if any(block.has_line_break for block in blocks):
         layout.check_quotes()
 
-    filler = pa.chunked_array(fillers, pa.bool_())
-    named = _named(layout, {at: pa.chunked_array(chunks.pop(at), TEXT) for at in list(chunks)})
+    filler = pa.chunked_array([block.filler for block in blocks], pa.bool_())
+    columns = {
+        at: pa.chunked_array([block.columns.pop(at) for block in blocks] or [pa.array([], TEXT)])
+        for at, name in enumerate(layout.names)
+        if request.wants(name)
+    }
     names = [name for name in layout.names if name]
-    sheet = Sheet(source.path, names, named, len(filler), layout.place, layout.delimiter)
+    sheet = Sheet(
+        source.path, names, _named(layout, columns), len(filler), layout.place, layout.delimiter, not layout.exported
+    )
+    del columns  # Dropping rows frees each column in turn.
     sheet.drop(filler)
-    if not layout.exported and _looks_like_totals(last_row):
+    endings = [block.ends_in_totals for block in blocks if block.ends_in_totals is not None]
+    if not layout.exported and endings and endings[-1]:
         raise sheet.error(sheet.count - 1, None, "this looks like a row of totals; remove it")
     return sheet
 
 
-def _batches(layout: Layout) -> Iterator[pa.RecordBatch]:
-    if next(layout.rows(), None) is None:
-        return
-    keys = [str(at) for at in range(len(layout.names))]
+def _blocks(layout: Layout, request: Request) -> list[_Block]:
+    if layout.padded:
+        return _tidied_beside(_padded_batches(layout), layout, request)
+    if not (first_rows := [cells for _, cells in islice(layout.rows(), ROWS_TRIED)]):
+        return []
+    types = [
+        plain_type(_text_column(cells, layout), request.plain_types(name, layout.delimiter))
+        for name, cells in zip(layout.names, zip(*first_rows, strict=True), strict=True)
+    ]
+    if set(types) != {TEXT}:
+        # Parsing numbers and times at once takes half the memory of going by way of text.
+        with suppress(pa.ArrowInvalid):
+            return _tidied_beside(_batches(layout, types), layout, request)
     try:
-        yield from csv.open_csv(
-            layout.source.bytes(),
-            csv.ReadOptions(
-                block_size=ROW_BYTES, skip_rows=layout.head_lines, column_names=keys, encoding=layout.source.encoding
-            ),
-            csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
-            csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), null_values=[""], strings_can_be_null=True),
-        )
+        return _tidied_beside(_batches(layout, [TEXT] * len(types)), layout, request)
     except pa.ArrowInvalid:
         # Walking the rows raises the same fault with its line.
         deque(layout.rows(), maxlen=0)
         raise
+
+
+def _tidied_beside(batches: Iterator[pa.RecordBatch], layout: Layout, request: Request) -> list[_Block]:
+    """Other threads tidy each batch while the next is parsed."""
+    wanted = [at for at, name in enumerate(layout.names) if request.wants(name)]
+    with ThreadPoolExecutor(2) as beside:
+        blocks = []
+        for batch in batches:
+            blocks.append(beside.submit(_tidied, batch, layout, wanted))
+            layout.source.report(request.progress)
+        return [block.result() for block in blocks]
+
+
+def _tidied(batch: pa.RecordBatch, layout: Layout, wanted: list[int]) -> _Block:
+    columns, has_line_break = batch.columns, False
+    for at, cells in enumerate(columns):
+        if cells.type == TEXT and not _is_bare(cells):
+            has_line_break = has_line_break or _has_line_break(cells)
+            columns[at] = cells if layout.exported else _trimmed(cells)
+    filler = _filler_rows(columns, layout.names)
+    ends_in_totals = None if filler.all() else _looks_like_totals(columns, -1 - int(filler[::-1].argmin()))
+    kept = {
+        at: unguarded(columns[at]) if layout.exported and columns[at].type == TEXT else columns[at] for at in wanted
+    }
+    return _Block(kept, filler, ends_in_totals, has_line_break)
+
+
+def _batches(layout: Layout, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
+    keys = [str(at) for at in range(len(types))]
+    yield from csv.open_csv(
+        layout.source.bytes(),
+        csv.ReadOptions(
+            block_size=ROW_BYTES, skip_rows=layout.head_lines, column_names=keys, encoding=layout.source.encoding
+        ),
+        csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
+        csv.ConvertOptions(
+            column_types=dict(zip(keys, types, strict=True)), null_values=_nulls(layout), strings_can_be_null=True
+        ),
+    )
+
+
+def _nulls(layout: Layout) -> list[str]:
+    """MySQL and PostgreSQL mark a missing value with a backslash and N."""
+    return [""] if layout.exported else ["", "\\N"]
+
+
+def _text_column(cells: Sequence[str], layout: Layout) -> pa.Array:
+    nulls = _nulls(layout)
+    return pa.array([None if cell in nulls else cell for cell in cells], TEXT)
 
 
 def _skip_if_blank(row: Any) -> str:
@@ -79,17 +140,13 @@ def _padded_batches(layout: Layout) -> Iterator[pa.RecordBatch]:
     """Arrow takes a quote after a space for text."""
     rows = (cells for _, cells in layout.rows())
     while batch := list(islice(rows, _ROWS_PER_BATCH)):
-        columns = [pa.array([cell or None for cell in cells], TEXT) for cells in zip(*batch, strict=True)]
+        columns = [_text_column(cells, layout) for cells in zip(*batch, strict=True)]
         yield pa.record_batch(columns, names=layout.names)
-
-
-def _bytes_of(cells: pa.Array) -> Any:
-    return np.frombuffer(cells.buffers()[2] or b"", np.int8)
 
 
 def _is_bare(cells: pa.Array) -> bool:
     """Printable ASCII with no space at either end. Most columns of a large file are, and need no further look."""
-    data = _bytes_of(cells)
+    data = bytes_of(cells)
     if (least := data.min(initial=127)) != ord(" "):
         return bool(least > ord(" "))
     offsets = np.frombuffer(cells.buffers()[1], np.int64, len(cells) + 1)
@@ -97,7 +154,7 @@ def _is_bare(cells: pa.Array) -> bool:
 
 
 def _has_line_break(cells: pa.Array) -> bool:
-    data = _bytes_of(cells)
+    data = bytes_of(cells)
     return bool((data == ord("\n")).any() or (data == ord("\r")).any())
 
 
@@ -107,13 +164,14 @@ def _trimmed(cells: pa.Array) -> pa.Array:
     return pc.if_else(empty, pa.scalar(None, TEXT), trimmed) if pc.any(empty).as_py() else trimmed
 
 
-def _filler_rows(columns: list[pa.Array], names: list[str]) -> Any:
+def _filler_rows(columns: list[pa.Array], names: list[str]) -> NDArray[np.bool_]:
     """Empty rows, and the header again where files were joined."""
     filler = np.zeros(len(columns[0]), bool)
     if all(cells.null_count for cells in columns):
         filler |= reduce(pc.and_, (cells.is_null() for cells in columns)).to_numpy(zero_copy_only=False)
     named = [(cells, pa.scalar(name, TEXT)) for cells, name in zip(columns, names, strict=True) if name]
-    if len(named) > 1 and all(pc.any(pc.equal(*pair)).as_py() for pair in named):
+    is_text = all(cells.type == TEXT for cells in columns)
+    if is_text and len(named) > 1 and all(pc.any(pc.equal(*pair)).as_py() for pair in named):
         repeats = reduce(pc.and_, (pc.equal(*pair) for pair in named))
         filler |= repeats.fill_null(False).to_numpy(zero_copy_only=False)
     return filler
@@ -130,6 +188,8 @@ def _named(layout: Layout, columns: dict[int, pa.ChunkedArray]) -> dict[str, pa.
     return named
 
 
-def _looks_like_totals(row: list[str | None]) -> bool:
-    words = [cell for cell in row if cell and any(character.isalpha() for character in cell)]
-    return None in row and len(words) == 1 and _TOTALS.fullmatch(words[0]) is not None
+def _looks_like_totals(columns: list[pa.Array], row: int) -> bool:
+    texts = [cells[row].as_py() or "" for cells in columns if cells.type == TEXT]
+    words = [text for text in texts if any(map(str.isalpha, text))]
+    has_gap = not all(cells[row].is_valid for cells in columns)
+    return has_gap and len(words) == 1 and _TOTALS.fullmatch(words[0]) is not None

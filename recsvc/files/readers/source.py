@@ -2,7 +2,7 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ class Request:
     every_column: bool
     encoding: str
     progress: Progress
+    # Given a column's name and the delimiter, the types that it may be read as, instead of text, if all its cells fit.
+    plain_types: Callable[[str, str], Sequence[pa.DataType]] = lambda name, delimiter: ()
 
     def wants(self, name: str) -> bool:
         return self.every_column or self.recognises(name)

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from recsvc.files.options import DecimalMark
 from recsvc.files.sheet import BadCell, Cells, shown
-from recsvc.files.values.text import as_text
+from recsvc.files.values.text import as_text, without_nulls
 
 _FULL_WIDTH: Final = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
-_CURRENCY: Final = r"(?:\s?[$€£¥₹]\s?)?"
+_CURRENCY: Final = r"(?:\s?(?:[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|JPY|SEK|NOK|DKK|PLN|INR|kr|zł)\s?)?"
 _NUMBER: Final = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+\u2212])?{_CURRENCY}(?P<late_sign>-)?"
     rf"(?P<digits>[0-9.,][0-9.,'\u2019\xa0\u202f]{{0,60}})(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
@@ -69,17 +69,18 @@ class AmbiguousNumber(ValueError):
         self.text = text
 
 
+def number_type(delimiter: str | None, mark: DecimalMark | None) -> pa.DataType:
+    """What Arrow can read numbers as by itself. It takes any point for a decimal mark."""
+    return pa.float64() if mark == "point" or (mark is None and delimiter != ";") else pa.int64()
+
+
 def as_numbers(cells: Cells, delimiter: str | None, mark: DecimalMark | None) -> Cells:
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     if not isinstance(cells, list) and any(test(cells.type) for test in numeric):
         return cells
-    texts = as_text(cells)
-    # Integers are the common case, and parse fastest.
+    texts = without_nulls(as_text(cells))
     with suppress(pa.ArrowInvalid):
-        return texts.cast(pa.int64())
-    if mark == "point" or (mark is None and delimiter != ";"):
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.float64())
+        return texts.cast(number_type(delimiter, mark))
 
     distinct = pc.unique(texts).drop_null()
     spellings = distinct.to_pylist()

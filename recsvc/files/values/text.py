@@ -1,15 +1,21 @@
-"""Cells as text, which is what ids are."""
+"""Cells as text."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from recsvc.files.sheet import BadCell, Cells, each_cell, shown
+from recsvc.files.sheet import Cells, each_cell, shown
 from recsvc.model.batches import TEXT
 
-_EXACT_FLOATS: Final = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}
+# A cast that fails is slow, so it is tried on this many rows first.
+ROWS_TRIED: Final = 100
+EXACT_FLOATS: Final = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}
 
 
 def is_text(cells: Cells) -> bool:
@@ -28,16 +34,24 @@ def as_text(cells: Cells) -> pa.ChunkedArray:
     return texts
 
 
-def as_ids(cells: Cells) -> pa.ChunkedArray:
-    """pandas turns a column of integers into floats as soon as one is missing, which is undone here."""
-    if isinstance(cells, list) or not pa.types.is_floating(cells.type):
-        return as_text(cells)
-    floats = cells.cast(pa.float64())
-    floats = pc.if_else(pc.is_nan(floats), None, floats)
-    exact = pc.and_(pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), _EXACT_FLOATS[cells.type.bit_width]))
-    if (row := pc.index(exact, False).as_py()) >= 0:
-        raise BadCell(row, f"{floats[row]} is a floating-point number that may have lost digits; save ids as text")
-    return floats.cast(pa.int64()).cast(TEXT)
+def plain_type(texts: Cells, types: Sequence[pa.DataType]) -> pa.DataType:
+    """The first of the types that Arrow can read the first rows as, or else text."""
+    for kind in types:
+        with suppress(pa.ArrowInvalid):
+            texts[:ROWS_TRIED].cast(kind)
+            return kind
+    return TEXT
+
+
+def without_nulls(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Databases write NULL for a missing number or time."""
+    marked = pc.equal(texts, "NULL")
+    return pc.if_else(marked, pa.scalar(None, TEXT), texts) if pc.any(marked).as_py() else texts
+
+
+def bytes_of(texts: pa.Array) -> NDArray[np.int8]:
+    """A pass over these is far quicker than a search in each text. A slice has those of its whole array."""
+    return np.frombuffer(texts.buffers()[2] or b"", np.int8)
 
 
 def _text_of(value: object) -> str | None:
@@ -45,7 +59,7 @@ def _text_of(value: object) -> str | None:
         return value.decode()
     if isinstance(value, float) and math.isnan(value):
         return None
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS[64]:
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_FLOATS[64]:
         return str(int(value))
     if isinstance(value, bool | list | dict):
         raise ValueError(f"expected text or a number, but got {shown(value)}")

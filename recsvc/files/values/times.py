@@ -12,8 +12,11 @@ import pyarrow.compute as pc
 
 from recsvc.files.options import DateOrder
 from recsvc.files.sheet import BadCell, Cells, shown
-from recsvc.files.values.text import as_text
+from recsvc.files.values.text import ROWS_TRIED, as_text, without_nulls
 from recsvc.model.batches import TEXT, TIME
+
+# What Arrow can read times as by itself.
+TIME_TYPES: Final = (pa.int64(), pa.float64(), TIME, pa.timestamp("us"))
 
 _SECOND: Final = 1_000_000
 _DAY: Final = 86_400 * _SECOND
@@ -46,13 +49,12 @@ def as_times(cells: Cells, order: DateOrder | None) -> Cells:
             return cells.cast(TIME, safe=False)
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             return _from_numbers(cells)
-    texts = as_text(cells)
+    texts = without_nulls(as_text(cells))
     if texts.null_count == len(texts):
         return pa.nulls(len(texts), TIME)
-    for kind in (pa.int64(), pa.float64(), TIME, pa.timestamp("us")):
+    for kind in TIME_TYPES:
         with suppress(pa.ArrowInvalid):
-            # A cast that fails is slow, so it is tried on a few rows first.
-            texts[:100].cast(kind)
+            texts[:ROWS_TRIED].cast(kind)
             return as_times(texts.cast(kind), order)
     return _from_words(texts, order)
 

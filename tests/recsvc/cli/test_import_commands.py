@@ -89,3 +89,14 @@ def test_purchases_of_items_that_match_no_document_get_a_note(folder, shop):
     (folder / "numbers.csv").write_text("user,product_id\nanna,1001\n")
     assert "the same ids?" in attempt("import purchases numbers.csv --store shop").err
     assert attempt("import purchases orders.csv --store shop").err == ""
+
+
+def test_documents_that_match_no_purchased_item_get_a_note(folder):
+    (folder / "numbers.csv").write_text("user,product_id\nanna,1001\n")
+    run("import purchases numbers.csv --store new")
+    assert "the same ids?" in attempt("import documents items.csv --store new").err
+
+
+def test_a_price_for_an_unknown_document_is_refused_with_its_line(folder, at):
+    (folder / "prices.csv").write_text("sku,price\nchai,7\nnew,8\n")
+    assert "prices.csv, line 3" in refusal(f"import documents prices.csv --attributes-only {at}")

@@ -280,3 +280,32 @@ def test_several_files_at_once_are_as_one_after_another(files):
     for batch in batches:
         expected |= totals(row.values() for row in batch.to_pylist())
     assert totals(row.values() for row in later_files_win(batches).to_pylist()) == expected
+
+
+def test_ids_that_pandas_wrote_as_floats_are_whole_again_unless_others_are_not(read):
+    assert [row[:2] for row in rows(read("user,item\n17850.0,7\n,8\n-3.0,7.0\n"))] == [("17850", "7"), ("-3", "7.0")]
+
+
+def test_an_id_that_a_spreadsheet_rounded_is_refused(read):
+    with pytest.raises(InvalidArgument, match=r"line 3, column 'item': a spreadsheet has rounded"):
+        read("user,item\na+b@shop.example,1e5\nc,4.00638E+12\n")
+
+
+@pytest.mark.parametrize("null", ["\\N", "NULL"])
+def test_a_databases_nulls_are_empty_cells(read, null):
+    purchases = read(f"user\titem\tdate\tqty\na\tx\t{null}\t2\n\\N\tx\t2026-01-02\t1\nb\tx\t2026-01-02\t{null}\n")
+    assert rows(purchases) == [("a", "x", None, 2, None), ("b", "x", datetime(2026, 1, 2, tzinfo=UTC), 1, None)]
+    assert purchases.without_user == 1
+
+
+@pytest.mark.parametrize("last", ['2026-01-02,"1.234,5"', "2 Jan 2026,1234.5", " 2026-01-02 , 1234.5"])
+def test_a_form_that_first_comes_up_far_down_a_file_is_read_as_at_its_top(read, last):
+    purchases = read("user,item,date,qty\n" + "a,x,2026-01-01,1\n" * 300_000 + f"b,y,{last}\n")
+    assert purchases.rows == 300_001
+    assert purchases.batch[-1:].to_pylist()[0] == {
+        "user_id": "b",
+        "item_id": "y",
+        "timestamp": datetime(2026, 1, 2, tzinfo=UTC),
+        "weight": 1234.5,
+        "event_id": None,
+    }
