@@ -8,7 +8,7 @@ Any number of threads and processes may use one folder. Three locks order them, 
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -201,18 +201,20 @@ class Store:
             self._sweep()
 
     def rebuild_error(self) -> str | None:
-        with suppress(FileNotFoundError):
-            return (self.path / "rebuild-error").read_text(errors="replace") or "the disk is full"
+        """Why a half's latest rebuild failed, if one did."""
+        for half in HALVES:
+            with suppress(FileNotFoundError):
+                return (self.path / f"{half}.error").read_text(errors="replace") or "the disk is full"
         return None
 
-    def record_rebuild_error(self, message: str | None) -> None:
-        path = self.path / "rebuild-error"
-        if message is None:
-            path.unlink(missing_ok=True)
-            return
-        # On a full disk the file stays empty.
-        with suppress(OSError), create_private(path) as file:
-            file.write(message.encode(errors="replace"))
+    def record_rebuild_error(self, halves: Iterable[Half], message: str | None) -> None:
+        for path in (self.path / f"{half}.error" for half in halves):
+            if message is None:
+                path.unlink(missing_ok=True)
+                continue
+            # On a full disk the file stays empty.
+            with suppress(OSError), create_private(path) as file:
+                file.write(message.encode(errors="replace"))
 
     def _sweep(self) -> None:
         if self._scratch.exists():

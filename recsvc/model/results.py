@@ -94,7 +94,7 @@ class Status:
     # Erased users whose bytes stay on disk until the next rebuild of the users.
     pending_erasures: int
     rebuilding: bool
-    # Why the latest rebuild failed; None once one succeeds.
+    # Why a half's latest rebuild failed; None once one of that half succeeds.
     rebuild_error: str | None
     # A replica serves whatever was published more than so many seconds ago. None on a writer.
     replica_lag_seconds: float | None = None

@@ -55,7 +55,7 @@ def rebuild(
     with storage_errors():
         store = Store(path)
         require_writer(store.path)
-    rebuilt = []
+    rebuilt, unfinished = [], list(halves)
     try:
         with storage_errors(), _cluster(scheduler) as cluster, store.rebuilding() as scratch:
             for half in halves:
@@ -67,12 +67,11 @@ def rebuild(
                     job = Job(wanted, full or wanted != held, tune and half == "users", workers, progress, cluster)
                     if _rebuild_half(store, half, job):
                         rebuilt.append(half)
-            store.record_rebuild_error(None)
+                store.record_rebuild_error([unfinished.pop(0)], None)
     except Exception as error:
         # Status shows this to callers, who are not to see internals.
-        store.record_rebuild_error(
-            str(error) if isinstance(error, Error) else f"internal error ({type(error).__name__})"
-        )
+        cause = str(error) if isinstance(error, Error) else f"internal error ({type(error).__name__})"
+        store.record_rebuild_error(unfinished[:1], cause)
         raise
     return rebuilt
 

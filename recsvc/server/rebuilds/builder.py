@@ -14,6 +14,7 @@ from recsvc.errors import Error, Internal
 from recsvc.server.processes.child import Child
 from recsvc.server.rebuilds.queue import UNEXPECTED_FAILURE, Abandoned, Order
 from recsvc.server.settings import ServerSettings
+from storage.manifest import HALVES
 from storage.store import Store
 
 _DONE: Final = "done"
@@ -44,7 +45,7 @@ class Builder:
             if self._stopped:
                 raise Abandoned("the server is stopping")
             cause = f"the rebuild's process {ending}; it may have run out of memory"
-            self._store.record_rebuild_error(cause)
+            self._store.record_rebuild_error([order.only] if order.only else HALVES, cause)
             self._store.tidy()
             raise Internal(cause)
 

@@ -60,5 +60,7 @@ def test_a_failure_leaves_the_old_generation_serving_and_shows_until_a_success(d
     status = db.status()
     assert (status.documents.generation, status.rebuild_error) == (1, "internal error (RuntimeError)")
     assert db.similar(np.ones(8)) == before
+    db.reindex("users")
+    assert db.status().rebuild_error == status.rebuild_error
     db.reindex()
     assert (db.status().documents.count, db.status().rebuild_error) == (299, None)
