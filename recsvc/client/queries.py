@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from numbers import Real
 from typing import Any, Final, TypeAlias
 
 import numpy as np
@@ -10,8 +9,19 @@ import numpy as np
 from recsvc.client.splitting import cuts
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
-from recsvc.model.arguments import as_count, as_floats, as_id, as_ids, as_list, as_text, as_utf8
-from recsvc.model.filters import as_attribute_name, parse_filter
+from recsvc.model.arguments import (
+    as_count,
+    as_floats,
+    as_id,
+    as_ids,
+    as_list,
+    as_min_score,
+    as_text,
+    as_utf8,
+    check_batch_queries,
+    check_batch_size,
+)
+from recsvc.model.filters import as_caps, parse_filter
 from recsvc.v1 import recommender_pb2 as pb
 from recsvc.wire.documents import put_floats
 from recsvc.wire.filters import encode_filter
@@ -42,8 +52,7 @@ def similar(
 def similar_batch(
     vectors: Any, ids: Any, texts: Any, k: int, filter: Any, exclude: Any, ef: int | None, options: Options
 ) -> Iterator[pb.BatchSimilarDocumentsRequest]:
-    if sum(queries is not None for queries in (vectors, ids, texts)) != 1:
-        raise InvalidArgument("give exactly one of vectors, ids or texts")
+    check_batch_queries(vectors, ids, texts)
     shared = pb.BatchSimilarDocumentsRequest()
     _put_shared(shared, k, filter, exclude, ef, options)
     if vectors is not None:
@@ -95,7 +104,7 @@ def get_documents(ids: Any, with_vectors: bool) -> Iterator[pb.GetDocumentsReque
 
 def _split(shared: Any, sizes: Any, queries: int = _CALL_QUERIES) -> Iterator[tuple[Any, slice]]:
     """A copy of the shared fields for each call, and the queries that go into it."""
-    limits.check("the number of queries times k", len(sizes) * shared.k, limits.BATCH_RESULTS)
+    check_batch_size(len(sizes), shared.k)
     results = _CALL_RESULTS_WITH_DATA if shared.with_text or shared.with_attributes else _CALL_RESULTS
     for start, stop in pairwise(cuts(sizes, max(1, min(queries, results // shared.k)))):
         request = type(shared)()
@@ -128,14 +137,13 @@ def _put_option(request: Any, name: str, value: Any) -> None:
             request.disable_fallback = not value
         case _ if value is None:
             pass
-        case "max_per" if isinstance(value, Mapping):
-            for attribute, cap in value.items():
-                request.max_per[as_attribute_name(attribute)] = as_count(cap, f"max_per[{attribute!r}]", limits.K)
-        case "min_score" if isinstance(value, Real):
-            request.min_score = float(value)
+        case "max_per":
+            request.max_per.update(as_caps(value))
+        case "min_score":
+            request.min_score = as_min_score(value)
         case "page_token" if isinstance(value, str):
             request.page_token = as_utf8(value, name)
-        case "max_per" | "min_score" | "page_token":
+        case "page_token":
             raise InvalidArgument(f"{name} can't be of type {type(value).__name__}")
         case _:
             setattr(request, name, bool(value))

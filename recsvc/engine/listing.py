@@ -9,8 +9,8 @@ from recsvc.engine.document_view import DocumentView
 from recsvc.engine.ranking import NOTHING, Wanted
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
-from recsvc.model.arguments import as_count, as_ids
-from recsvc.model.filters import And, AnyOf, Filter, Not, as_attribute_name, parse_filter
+from recsvc.model.arguments import as_count, as_ids, check_batch_size
+from recsvc.model.filters import And, AnyOf, Filter, Not, as_caps, parse_filter
 from recsvc.model.results import Hits, Scalar, Source
 
 # No id is empty, so a token can't be mistaken for other text that happens to decode.
@@ -40,14 +40,14 @@ class Listing:
         if self._earlier:
             excluded |= set(self._earlier)
         self.wanted = Wanted(as_count(k, "k", limits.K), None if filter is None else parse_filter(filter), excluded)
-        self.caps = _as_caps(max_per) if max_per else None
+        self.caps = as_caps(max_per) if max_per else None
         self._with_attributes = with_attributes
         self._with_text = with_text
 
     def check_batch(self, count: int) -> None:
         if self._earlier:
             raise InvalidArgument("a batch has no pages")
-        limits.check("the batch's size times k", count * self.wanted.k, limits.BATCH_RESULTS)
+        check_batch_size(count, self.wanted.k)
 
     def pick(self, fetch: Fetch, documents: DocumentView) -> Hits:
         if not self.caps:
@@ -118,13 +118,6 @@ class _Quota:
     def narrowed(self, condition: Filter | None) -> Filter | None:
         parts: list[Filter] = [Not(AnyOf.of(name, values)) for name, values in self._full.items()]
         return And((*parts, condition) if condition else tuple(parts)) if parts else condition
-
-
-def _as_caps(max_per: object) -> dict[str, int]:
-    if not isinstance(max_per, Mapping):
-        raise InvalidArgument('max_per must map attributes to counts, as in {"brand": 2}')
-    limits.check("the number of attributes in max_per", len(max_per), limits.CAPPED_ATTRIBUTES)
-    return {as_attribute_name(name): as_count(cap, f"max_per[{name!r}]", limits.K) for name, cap in max_per.items()}
 
 
 def _read_token(token: str) -> list[str]:

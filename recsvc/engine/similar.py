@@ -1,9 +1,7 @@
 """Similar documents: from the forms that a query can take to a finished list."""
 
 import bisect
-import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,16 @@ from recsvc.engine.listing import Listing
 from recsvc.engine.ranking import Wanted, without
 from recsvc.errors import FailedPrecondition, InvalidArgument, InvalidRow, NotFound
 from recsvc.model import limits
-from recsvc.model.arguments import as_count, as_floats, as_ids, as_list, as_text, find_bad_vector
+from recsvc.model.arguments import (
+    as_count,
+    as_floats,
+    as_ids,
+    as_list,
+    as_min_score,
+    as_text,
+    check_batch_queries,
+    find_bad_vector,
+)
 from recsvc.model.results import Hits
 
 _DEFAULT_EFFORT = Effort()
@@ -41,9 +48,7 @@ class SimilarRequest:
         self._effort = _DEFAULT_EFFORT
         if exact or ef is not None:
             self._effort = Effort(None if ef is None else as_count(ef, "ef", limits.EF), bool(exact))
-        if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
-            raise InvalidArgument("min_score must be a number")
-        self._min_score = min_score
+        self._min_score = None if min_score is None else as_min_score(min_score)
 
     def answer(self, vector: object, ids: object, text: object) -> Hits:
         own = [] if type(ids) is tuple and not ids else as_ids(ids, "ids", limits.QUERY_IDS)
@@ -57,8 +62,7 @@ class SimilarRequest:
         return self._listing.as_page(self._cut(hits), self._search.view)
 
     def answer_batch(self, vectors: object, ids: object, texts: object) -> list[Hits]:
-        if (vectors is not None) + (ids is not None) + (texts is not None) != 1:
-            raise InvalidArgument("give exactly one of vectors, ids or texts")
+        check_batch_queries(vectors, ids, texts)
         self._is_batch = True
         if ids is not None:
             lists = self._like_each_document(as_ids(ids, "ids"))

@@ -1,7 +1,8 @@
 """Checks of the arguments of reads. Each returns its argument in the one form that the engine uses."""
 
+import math
 from collections.abc import Iterable, Iterator
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,21 @@ def as_count(value: object, what: str, limit: int) -> int:
     if not 1 <= value <= limit:
         raise InvalidArgument(f"{what} must be between 1 and {limit:,}, not {value:,}")
     return value
+
+
+def as_min_score(value: object) -> float:
+    if not isinstance(value, Real) or math.isnan(value):
+        raise InvalidArgument("min_score must be a number")
+    return float(value)
+
+
+def check_batch_queries(vectors: object, ids: object, texts: object) -> None:
+    if (vectors is not None) + (ids is not None) + (texts is not None) != 1:
+        raise InvalidArgument("give exactly one of vectors, ids or texts")
+
+
+def check_batch_size(queries: int, k: int, limit: int = limits.BATCH_RESULTS) -> None:
+    limits.check("the number of queries times k", queries * k, limit)
 
 
 def as_floats(values: Any, axes: int) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
-from recsvc.model.arguments import as_list, as_utf8, plain
+from recsvc.model.arguments import as_count, as_list, as_utf8, plain
 from recsvc.model.results import Scalar
 
 BOUNDS = ("lt", "lte", "gt", "gte")
@@ -95,6 +95,13 @@ def as_attribute_name(name: object) -> str:
         raise InvalidArgument(f"an attribute's name must be text that is not empty and has no NUL, not {name!r:.80}")
     limits.check("the size of an attribute's name", len(as_utf8(name, "an attribute's name")), limits.ID_BYTES)
     return plain(name)
+
+
+def as_caps(max_per: object) -> dict[str, int]:
+    if not isinstance(max_per, Mapping):
+        raise InvalidArgument('max_per must map attributes to counts, as in {"brand": 2}')
+    limits.check("the number of attributes in max_per", len(max_per), limits.CAPPED_ATTRIBUTES)
+    return {as_attribute_name(name): as_count(cap, f"max_per[{name!r}]", limits.K) for name, cap in max_per.items()}
 
 
 class _Parser:
