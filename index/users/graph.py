@@ -66,6 +66,11 @@ class UserGraph:
     def bought(self, user: SupportsIndex) -> NDArray[np.int32]:
         return columns_of(self._vectors.row(self._user(user)))
 
+    def popular_without(self, absent: Marks) -> NDArray[np.int32]:
+        """Without the items that only absent users bought, which would tell what they bought."""
+        theirs = columns_of(self._vectors.reordered(np.flatnonzero(absent)).entries)
+        return self.popular[(np.bincount(theirs, minlength=self.item_count) < self.buyers)[self.popular]]
+
     def neighbors(self, who: SupportsIndex | Profile, absent: Marks | None = None) -> Ranked:
         """Users and their cosines: stored ones for a user's number, found on the spot for a profile."""
         found = _members(self._circles(who, absent))
@@ -113,7 +118,7 @@ class UserGraph:
         """For each item: how many neighbours bought it, and the person's own items that link them, strongest first."""
         circles = self._circles(who, absent)
         focus = np.concatenate([circle.focus for circle in circles])
-        return reasons(self._vectors, columns_of(_members(circles)).tolist(), focus.tolist(), items.tolist())
+        return reasons(self._vectors, columns_of(_members(circles)), focus, items.tolist())
 
     def _user(self, user: SupportsIndex) -> int:
         number = operator.index(user)

@@ -21,6 +21,7 @@ Entries = NDArray[np.int64]
 Ranked = tuple[NDArray[np.int32], NDArray[np.float32]]
 
 ONE: Final[int] = sparse.ONE
+# As in the kernels, but mypyc folds only a literal.
 COLUMN: Final = 0xFFFFFFFF
 # An entry with these bits flipped is a key: keys ascend from the largest value, with ties by lower column.
 BEST_FIRST: Final = 0x7FFFFFFF << 32

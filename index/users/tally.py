@@ -13,6 +13,7 @@ from index.kernels.sparse import fetch_scaled, keep_where
 from index.users.rows import BEST_FIRST, COLUMN, Entries, Rows, read_only
 
 LANES: Final[int] = sparse.LANES
+# As in the kernels, but mypyc folds only a literal.
 FRACTION_BITS: Final = 30
 GAIN_BITS: Final = 20
 # A reach that cuts no row short.

@@ -28,38 +28,35 @@ class Offer:
 class Assortment:
     def __init__(self, documents: DocumentView, purchases: PurchaseTable, popular: NDArray[np.int32]) -> None:
         self.documents = documents
-        self.purchases = purchases
-        self._popular = popular
+        self._purchases = purchases
+        self.popular = popular
         self._offers: Recent[Filter | None, Offer] = Recent()
 
     def offer(self, condition: Filter | None) -> Offer:
         return self._offers.get(condition, self._select)
 
-    def allowed(self, condition: Filter | None, excluded: Set[str]) -> NDArray[np.bool_] | None:
-        offered = self.offer(condition).allowed
-        if not excluded:
-            return offered
-        allowed = np.ones(len(self.purchases.items), bool) if offered is None else offered.copy()
-        items = self.purchases.items.find_all(list(excluded))
+    def without(self, offer: Offer, excluded: Set[str]) -> Offer:
+        allowed = np.ones(len(self._purchases.items), bool) if offer.allowed is None else offer.allowed.copy()
+        items = self._purchases.items.find_all(list(excluded))
         allowed[items[items >= 0]] = False
-        return allowed
+        return Offer(allowed, self.popular)
 
     def _select(self, condition: Filter | None) -> Offer:
         deleted = self.documents.deleted
-        if not len(self.purchases.items) or (condition is None and not len(deleted)):
-            return Offer(None, self._popular)
+        if not len(self._purchases.items) or (condition is None and not len(deleted)):
+            return Offer(None, self.popular)
         parts = self.documents.parts
         matches = [
             part.table.filters.matches(condition) if condition else np.ones(len(part) + 1, bool) for part in parts
         ]
         # First every item is taken to have no document.
-        allowed = np.full(len(self.purchases.items), matches[0][-1])
+        allowed = np.full(len(self._purchases.items), matches[0][-1])
         if len(deleted):
-            prints, items = self.purchases.item_fingerprints
+            prints, items = self._purchases.item_fingerprints
             places = np.minimum(prints.searchsorted(deleted), len(prints) - 1)
             allowed[items[places[prints[places] == deleted]]] = False
         for part, marks in zip(parts, matches, strict=True):
-            rows, items = part.table.rows_of_items(self.purchases.items)
+            rows, items = part.table.rows_of_items(self._purchases.items)
             live = part.live[rows]
             allowed[items[live]] = marks[rows[live]]
-        return Offer(None if allowed.all() else allowed, self._popular)
+        return Offer(None if allowed.all() else allowed, self.popular)

@@ -59,9 +59,8 @@ class _Open:
 
     def shop(self) -> tuple[UserView, Assortment, DocumentSearch]:
         users, search, assortment = self.users.current(), self.search(), self._assortment
-        if assortment is None or assortment.documents is not search.view or assortment.purchases is not users.table:
-            popular = users.graph.popular if users.graph else np.empty(0, np.int32)
-            assortment = self._assortment = Assortment(search.view, users.table, popular)
+        if assortment is None or assortment.documents is not search.view or assortment.popular is not users.popular:
+            assortment = self._assortment = Assortment(search.view, users.table, users.popular)
         return users, assortment, search
 
 

@@ -15,7 +15,7 @@ NOTHING: Final[Set[str]] = frozenset()
 # Most excluded ids are nowhere near the answer, so a first try asks for only this many more results than needed.
 _SPARE: Final = 3
 # For up to this many, asking for that many more is cheaper than marking them in a mask.
-_FEW: Final = 64
+FEW_EXCLUDED: Final = 64
 
 
 class Wanted(NamedTuple):
@@ -64,7 +64,7 @@ def ask_around_excluded(ask: Ask, count: int, wanted: Wanted) -> list[Hits]:
     k, condition, excluded = wanted
     tries = [Wanted(k + min(len(excluded), _SPARE), condition, NOTHING)]
     if len(excluded) > _SPARE:
-        tries.append(Wanted(k + len(excluded), condition, NOTHING) if len(excluded) <= _FEW else wanted)
+        tries.append(Wanted(k + len(excluded), condition, NOTHING) if len(excluded) <= FEW_EXCLUDED else wanted)
     lists: dict[int, Hits] = {}
     open_places: Sequence[int] = range(count)
     for attempt in tries:

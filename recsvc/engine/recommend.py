@@ -6,10 +6,10 @@ from typing import Any, Final
 
 import numpy as np
 
-from recsvc.engine.assortment import Assortment
+from recsvc.engine.assortment import Assortment, Offer
 from recsvc.engine.document_search import DocumentSearch, Effort
 from recsvc.engine.listing import Listing
-from recsvc.engine.ranking import Wanted, as_lists, ask_around_excluded, without
+from recsvc.engine.ranking import FEW_EXCLUDED, NOTHING, Wanted, as_lists, ask_around_excluded, without
 from recsvc.engine.shopper import Shopper
 from recsvc.engine.user_view import UserView
 from recsvc.errors import InvalidArgument
@@ -42,6 +42,7 @@ class RecommendRequest:
         self._repeats = bool(allow_repeats)
         self._fallback = fallback
         self._explain = explain
+        self._narrowed: tuple[Wanted, Offer] | None = None
 
     def answer(self, user_id: object, basket: object) -> Hits:
         items = [] if type(basket) is tuple and not basket else as_ids(basket, "basket", limits.QUERY_IDS)
@@ -81,11 +82,21 @@ class RecommendRequest:
                 self._fill(hits, shopper, wanted)
         return lists
 
+    def _offer(self, wanted: Wanted) -> Offer:
+        """Exclusions are looked up once for a whole batch."""
+        offer = self._assortment.offer(wanted.filter)
+        if not wanted.excluded:
+            return offer
+        last = self._narrowed
+        if last is None or last[0].filter is not wanted.filter or last[0].excluded is not wanted.excluded:
+            last = self._narrowed = wanted, self._assortment.without(offer, wanted.excluded)
+        return last[1]
+
     def _from_neighbors(self, shoppers: list[Shopper], wanted: Wanted) -> list[Hits]:
         graph, absent, items = self._users.graph, self._users.absent, self._users.table.items
         if graph is None:
             return [Hits([], []) for _ in shoppers]
-        allowed = self._assortment.allowed(wanted.filter, wanted.excluded)
+        allowed = self._offer(wanted).allowed
         count = min(wanted.k, max(graph.item_count, 1))
 
         lists = []
@@ -103,11 +114,11 @@ class RecommendRequest:
         return lists
 
     def _fill(self, hits: Hits, shopper: Shopper, wanted: Wanted) -> None:
-        left_out = {*wanted.excluded, *shopper.basket, *(() if self._repeats else shopper.history.items)}
+        own = {*shopper.basket, *(() if self._repeats else shopper.history.items)}
         source: Source
         for source, find in (("similar", self._from_similar), ("popular", self._from_popular)):
             if missing := wanted.k - len(hits.ids):
-                more = find(shopper, Wanted(missing, wanted.filter, left_out.union(hits.ids)))
+                more = find(shopper, wanted._replace(k=missing), own.union(hits.ids))
                 hits.ids += more.ids
                 hits.scores += more.scores
                 hits.sources = [*(hits.sources or ()), *[source] * len(more)]
@@ -119,19 +130,23 @@ class RecommendRequest:
         vectors = ((id, view.vector(id)) for id in (*reversed(shopper.basket), *shopper.history.items))
         return dict(islice(((id, vector) for id, vector in vectors if vector is not None), SEEDS))
 
-    def _from_similar(self, shopper: Shopper, wanted: Wanted) -> Hits:
+    def _from_similar(self, shopper: Shopper, wanted: Wanted, own: set[str]) -> Hits:
         if not (seeds := self._seeds(shopper)):
             return Hits([], [])
+        wanted = wanted._replace(excluded=wanted.excluded | own)
         hits = self._search.nearest_to_any(np.array(list(seeds.values())), wanted, Effort())
         # Into (-1, 0), keeping the order: below every neighbour's vote, and above every popular item.
         return Hits(hits.ids, [math.atan(score) / math.pi - 0.5 for score in hits.scores])
 
-    def _from_popular(self, shopper: Shopper, wanted: Wanted) -> Hits:
+    def _from_popular(self, shopper: Shopper, wanted: Wanted, own: set[str]) -> Hits:
         if (graph := self._users.graph) is None:
             return Hits([], [])
-        numbers = self._assortment.offer(wanted.filter).popular[: wanted.k + len(wanted.excluded)].copy()
+        if len(wanted.excluded) <= FEW_EXCLUDED:
+            # Marking them would take a pass over all items.
+            wanted, own = wanted._replace(excluded=NOTHING), own | wanted.excluded
+        numbers = self._offer(wanted).popular[: wanted.k + len(own)].copy()
         scores = graph.buyers[numbers] / (graph.user_count + 1) - 2
-        return without(Hits(self._users.table.items.take(numbers), scores.tolist()), wanted.excluded, wanted.k)
+        return without(Hits(self._users.table.items.take(numbers), scores.tolist()), own, wanted.k)
 
     def _reasons(self, shopper: Shopper, hits: Hits) -> list[Reason]:
         graph, items, sources = self._users.graph, self._users.table.items, hits.sources or []

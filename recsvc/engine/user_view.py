@@ -49,6 +49,8 @@ class UserView:
     erasures: dict[int, int] = field(default_factory=dict)
     # The generation's users who have been erased since, if any.
     absent: NDArray[np.bool_] | None = None
+    # The generation's items, those with the most buyers first.
+    popular: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
 
     @classmethod
     def of(cls, manifest: Manifest, generation: Generation | None) -> Self:
@@ -57,7 +59,9 @@ class UserView:
         arrays, facts = generation.arrays, generation.facts
         erasures = dict(zip(arrays["erased_digests"].tolist(), arrays["erased_until"].tolist(), strict=True))
         graph = UserGraph(under(arrays, "graph"), facts)
-        return cls(manifest, PurchaseTable(under(arrays, "table")), graph, facts, erasures=erasures)
+        return cls(
+            manifest, PurchaseTable(under(arrays, "table")), graph, facts, erasures=erasures, popular=graph.popular
+        )
 
     def after(self, manifest: Manifest, writes: Sequence[Write]) -> Self:
         view = replace(self, manifest=manifest)
@@ -78,9 +82,10 @@ class UserView:
                 self.erasures[row["digest"]] = max(row["until"], self.erasures.get(row["digest"], row["until"]))
         self.layers = tuple(layer.without(erased_at) for layer in self.layers)
         rows = self.table.users.find_all(list(erased_at))
-        if (rows >= 0).any():
+        if self.graph and (rows >= 0).any():
             self.absent = np.zeros(len(self.table.users), bool) if self.absent is None else self.absent.copy()
             self.absent[rows[rows >= 0]] = True
+            self.popular = self.graph.popular_without(self.absent)
 
     def stored_row(self, user_id: str) -> int:
         """The user's number in the generation, or -1."""

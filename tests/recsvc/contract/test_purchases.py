@@ -83,6 +83,7 @@ def test_an_erased_user_is_gone_at_once_and_only_later_purchases_come_back(db, s
         assert db.record_purchases(*export) == 1
         assert db.neighbors("other").ids == []
         assert db.recommend("other", fallback=False).ids == []
+        assert set(db.recommend("stranger").ids) <= {"a"}
         assert db.status().users.count == 1
         for ask in (db.get_user, db.neighbors):
             with pytest.raises(recsvc.NotFound):
