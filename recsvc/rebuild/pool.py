@@ -4,7 +4,6 @@ import itertools
 import os
 import tempfile
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 
 from index.building import Shared
 from recsvc.errors import ResourceExhausted
+from recsvc.orphans import exit_with_parent
 
 _ENVIRONMENT = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1") | {
     # loky would take the shared arrays for a leak, warn, and restart the process.
@@ -96,7 +96,7 @@ class ProcessPool:
         with self._starting:
             if self._executor is None:
                 self._executor = loky.ProcessPoolExecutor(
-                    self.jobs, initializer=_exit_with_parent, initargs=(os.getpid(),), env=_ENVIRONMENT
+                    self.jobs, initializer=exit_with_parent, initargs=(os.getpid(),), env=_ENVIRONMENT
                 )
             return self._executor
 
@@ -107,12 +107,3 @@ class ProcessPool:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
         self._folder.cleanup()
-
-
-def _exit_with_parent(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

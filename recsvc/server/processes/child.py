@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from recsvc.orphans import exit_with_parent
 from recsvc.server.monitoring.logs import configure_logs
 
 # Neither LMDB nor gRPC survives a fork.
@@ -29,9 +30,12 @@ class Child:
         defaults: Mapping[str, str] | None = None,
     ) -> None:
         self.pipe, far_end = _SPAWN.Pipe()
-        self._process = _SPAWN.Process(target=_enter, args=(name, log_level, main, far_end, *arguments), name=name)
+        entry = os.getpid(), name, log_level, main, far_end, *arguments
+        self._process = _SPAWN.Process(target=_enter, args=entry, name=name)
         with _REAPING, far_end, _environment(defaults or {}):
             self._process.start()
+        assert self._process.pid is not None
+        self.pid = self._process.pid
 
     def receive(self) -> Any:
         """The next message, or None once the process has ended."""
@@ -70,15 +74,9 @@ def _environment(defaults: Mapping[str, str]) -> Iterator[None]:
             del os.environ[name]
 
 
-def _enter(name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:
+def _enter(parent: int, name: str, log_level: str, main: Callable[..., None], *arguments: Any) -> None:
     # Ctrl-C reaches the whole process group, and the supervisor decides what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent(parent)
     configure_logs(log_level, name)
     main(*arguments)
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
