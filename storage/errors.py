@@ -16,7 +16,18 @@ class Refused(StorageError):
 
 
 class ReadOnly(Refused):
-    """The store is a replica. The message is for whoever tried to write, however remote."""
+    """The store is a replica, or has been superseded. The message is for whoever tried to write, however remote."""
+
+
+class Taken(Refused):
+    """The place to publish to holds writes that this store may lack."""
+
+    def __init__(self, place: str, how: str, writer: str | None) -> None:
+        super().__init__(
+            f"{place} {how}, and is not overwritten. "
+            f"Carry on from it with `recsvc restore {place} --store NEW_FOLDER`, or publish to an empty place"
+        )
+        self.place, self.writer = place, writer
 
 
 class Damaged(StorageError):

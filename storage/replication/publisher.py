@@ -8,11 +8,11 @@ from typing import Final
 
 import xxhash
 
-from storage.errors import Damaged, Refused
+from storage.errors import Damaged, ReadOnly, Taken
 from storage.manifest import HALVES, GenerationFile, Half, HalfFiles, Manifest, new_file_name
 from storage.replication.publication import Part, Publication, bridged
 from storage.replication.remote import Remote
-from storage.replication.standing import Receipts, require_writer
+from storage.replication.standing import Following, Receipts, Superseded
 from storage.replication.transfer import Transfer, blocks_of, verified
 from storage.segment import Segment
 from storage.store import Store
@@ -25,29 +25,22 @@ SMALL_PART_BYTES: Final = 16 << 10
 
 class Publisher:
     def __init__(self, store: Store, remote: Remote, writer: str | None = None) -> None:
-        require_writer(store.path)
+        if following := Following.read(store.path):
+            raise ReadOnly(following.refusal())
         self._store = store
         self._remote = remote
         self._writer = writer
         self._transfers = {half: Transfer(self._upload_generation) for half in HALVES}
 
-    def check(self) -> Publication | None:
-        """What is published now. Raises Refused if this store may lack any of it."""
-        published = self._remote.publication()
-        if published is None:
-            return None
-        if published.manifest.store_id != self._store.manifest().store_id:
-            raise taken(self._remote, "holds another store")
-        if published.token not in self._receipts().tokens.get(published.series, ()):
-            raise taken(
-                self._remote, f"holds publication {published.sequence}, which is newer than this copy of the store"
-            )
-        return published
+    def check(self) -> None:
+        """Raises Taken if this store may lack any of what is published."""
+        with self._store.lock("publish"):
+            self._own_publication()
 
     def publish(self, patience: float | None = None) -> bool:
         """Return whether all is published. A generation gets `patience` seconds, and then goes on in the background."""
         with self._store.lock("publish"):
-            published = self.check()
+            published = self._own_publication()
             sizes = self._remote.sizes()
             failures = []
             for half in HALVES:
@@ -62,10 +55,22 @@ class Publisher:
             if manifest is not None:
                 parts = (published.parts if published else {}) | parts
                 latest = self._announce(published, manifest, parts, contents)
+                Superseded.remove(self._store.path)
                 self._remote.remove_all_but({*latest.names(), *local.names()})
         if failure := next(filter(None, failures), None):
             raise failure
         return manifest == local
+
+    def _own_publication(self) -> Publication | None:
+        published = self._remote.publication()
+        if published is None:
+            return None
+        if published.manifest.store_id != self._store.manifest().store_id:
+            raise Taken(self._remote.name, "holds another store", published.writer)
+        if published.token not in self._receipts().tokens.get(published.series, ()):
+            how = f"holds publication {published.sequence}, which is newer than this copy of the store"
+            raise Taken(self._remote.name, how, published.writer)
+        return published
 
     def _receipts(self) -> Receipts:
         return Receipts.read(self._store.path) or Receipts(tokens={})
@@ -120,16 +125,9 @@ class Publisher:
         tokens = (published.token, latest.token) if published else (latest.token,)
         Receipts(tokens=self._receipts().tokens | {latest.series: tokens}).write(self._store.path)
         if self._remote.publication() != published:
-            raise taken(self._remote, "was changed by another writer just now")
+            raise Taken(self._remote.name, "was changed by another writer just now", None)
         self._remote.announce(latest)
         return latest
-
-
-def taken(remote: Remote, how: str) -> Refused:
-    return Refused(
-        f"{remote.name} {how}, and is not overwritten. "
-        f"Carry on from it with `recsvc restore {remote.name} --store NEW_FOLDER`, or publish to an empty place"
-    )
 
 
 def _is_there(file: GenerationFile | Part | None, sizes: dict[str, int]) -> bool:

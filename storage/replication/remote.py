@@ -88,4 +88,4 @@ class Remote:
         except StorageError:
             raise
         except Exception as error:
-            raise Unreachable(f"can't use {self.name}: {error or type(error).__name__}") from error
+            raise Unreachable(f"can't use {self.name}: {str(error) or type(error).__name__}") from error

@@ -26,6 +26,10 @@ class _Note(Checksummed):
     def write(self, folder: Path) -> None:
         replace_durably(folder / self.FILE, self.encode())
 
+    @classmethod
+    def remove(cls, folder: Path) -> None:
+        (folder / cls.FILE).unlink(missing_ok=True)
+
 
 class Receipts(_Note):
     """For each series, the tokens of publications whose writes this store is known to have.
@@ -47,18 +51,33 @@ class Following(_Note):
     sequence: int = 0
     writer: str | None = None
 
+    def refusal(self) -> str:
+        return (
+            f"this is a read-only replica; send changes to {_writer_at(self.writer)}, which publishes to {self.source}"
+        )
 
-def read_only_message(folder: Path) -> str | None:
-    """None for a writer."""
-    if following := Following.read(folder):
-        writer = f"the writer at {following.writer}" if following.writer else "the writer"
-        return f"this is a read-only replica; send changes to {writer}, which publishes to {following.source}"
-    return None
+
+class Superseded(_Note):
+    """Marks a writer whose place another store has taken, so that its writes would reach no replica."""
+
+    FILE = "superseded"
+    place: str
+    successor: str | None
+
+    def refusal(self) -> str:
+        return (
+            f"this store takes no more changes, since another has taken over {self.place}; "
+            f"send them to {_writer_at(self.successor)}, or publish this store to an empty place"
+        )
 
 
 def require_writer(folder: Path) -> None:
-    if message := read_only_message(folder):
-        raise ReadOnly(message)
+    if note := Following.read(folder) or Superseded.read(folder):
+        raise ReadOnly(note.refusal())
+
+
+def _writer_at(address: str | None) -> str:
+    return f"the writer at {address}" if address else "the writer"
 
 
 def mark_current(folder: Path, moment: float) -> None:

@@ -13,7 +13,7 @@ from storage.store import Store
 def role_of(settings: ServerSettings, address: Address) -> Role:
     """Opens the store, or creates it. Replication is imported only when asked for, since it needs an extra."""
     if settings.follow is not None:
-        from recsvc.server.roles.replication import Replica
+        from recsvc.server.roles.replica import Replica
 
         return Replica(settings.folder, settings.follow)
     if following := Following.read(settings.folder):
@@ -22,7 +22,7 @@ def role_of(settings: ServerSettings, address: Address) -> Role:
             "or make a writer in a new folder with `recsvc restore`"
         )
     if settings.publish is not None:
-        from recsvc.server.roles.replication import PublishingWriter
+        from recsvc.server.roles.publishing_writer import PublishingWriter
 
         own = f"{socket.gethostname()}:{address.port}" if address.ip.is_unspecified else str(address)
         return PublishingWriter(settings.folder, settings.publish, settings.advertise or own)

@@ -14,8 +14,14 @@ import pytest
 import recsvc
 from recsvc.cluster.publishing import publish, remote_at
 from recsvc.engine.maintenance import restore
-from recsvc.server.roles.replication import Replica
+from recsvc.server.roles.publishing_writer import PublishingWriter
+from recsvc.server.roles.replica import Replica
+from recsvc.server.roles.temporary import temporary_folder
+from storage.errors import Taken
 from storage.replication.mirror import Mirror, open_replica
+from storage.replication.publisher import Publisher
+from storage.replication.standing import Superseded
+from storage.store import Store
 from tests.recsvc.cluster.places import FolderPlace, S3Place
 from tests.serving import ServerProcess, eventually, health
 
@@ -107,6 +113,55 @@ def test_a_replica_serves_through_rebuilds_an_outage_and_the_loss_of_the_writers
         eventually(lambda: not replica.get_documents(["item11"]))
         stop.set()
         assert asking.result() > 0
+
+
+@pytest.mark.parametrize("successor", ["a copy", "another store"])
+def test_a_superseded_writer_refuses_writes_until_it_publishes_elsewhere(shop, tmp_path, successor):
+    place, heir = str(tmp_path / "place"), tmp_path / "heir"
+    writer = PublishingWriter(shop, place, "old:1")
+    with writer.running(), recsvc.open(shop) as old:
+        eventually(remote_at(place).publication)
+        # The old writer is idle, and sees nothing until the other has published.
+        with writer.store.lock("publish"):
+            if successor == "a copy":
+                restore(place, heir)
+            else:
+                shutil.rmtree(place)
+            with recsvc.open(heir) as new:
+                new.delete_documents(["item1"])
+            Publisher(Store(heir), remote_at(place), "new:1").publish()
+        eventually(lambda: Superseded.read(shop), seconds=20)
+        for change in (lambda: old.delete_documents(["item7"]), lambda: old.record_purchases(["bob"], ["item1"])):
+            with pytest.raises(recsvc.FailedPrecondition, match=r"taken over .*the writer at new:1"):
+                change()
+        assert old.similar(VECTORS[7], k=1).ids == ["item7"]
+
+    with recsvc.open(shop) as old:
+        with pytest.raises(recsvc.FailedPrecondition, match="taken over"):
+            old.erase_user("ann")
+        publish(shop, str(tmp_path / "elsewhere"))
+        old.erase_user("ann")
+
+
+def test_publishing_to_the_wrong_place_by_mistake_stops_no_writes(shop, tmp_path):
+    recsvc.open(tmp_path / "other").close()
+    place = publish(tmp_path / "other", str(tmp_path / "place"))
+    with pytest.raises(recsvc.FailedPrecondition, match="holds another store"):
+        publish(shop, place)
+    with pytest.raises(Taken):
+        PublishingWriter(shop, place, "writer:1")
+    with recsvc.open(shop) as db:
+        assert db.record_purchases(["bob"], ["item1"]) == 1
+
+
+def test_a_killed_replicas_folder_is_removed_and_a_live_ones_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with temporary_folder() as live:
+        Store(live, create=True)
+        abandoned = shutil.copytree(live, tmp_path / "recsvc-replica-killed")
+        named_alike = Store(tmp_path / "recsvc-replica-mine", create=True).path
+        with temporary_folder():
+            assert live.exists() and named_alike.exists() and not abandoned.exists()
 
 
 def test_a_replica_needs_no_folder_and_is_not_ready_before_there_is_something_to_serve(tmp_path):
