@@ -70,6 +70,10 @@ class Endpoint:
         self._set_ready(True)
         self._server.start()
 
+    def queries_move(self) -> bool:
+        """The other lanes may rightly stand still for long, as writes do behind an import."""
+        return self._lanes["queries"].moves()
+
     def drain(self, seconds: float) -> None:
         """Take no new calls, and give those under way this long to finish."""
         self._set_ready(False)

@@ -53,6 +53,15 @@ class ServerSettings:
     drain_timeout: Annotated[
         float, Option(help="Seconds that calls get to finish after SIGTERM.", min=0, rich_help_panel=_NETWORK)
     ] = 20
+    stuck_timeout: Annotated[
+        float,
+        Option(
+            help="Seconds until a worker that is silent and idle is replaced.",
+            min=1,
+            max=86_400,
+            rich_help_panel=_NETWORK,
+        ),
+    ] = 30
 
     token_file: Annotated[
         Path | None,

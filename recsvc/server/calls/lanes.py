@@ -24,6 +24,7 @@ class Lane(ThreadPoolExecutor):
         self._calls: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
         self._future = _Unwatched()
         self._runners = [threading.Thread(target=self._run, name=name, daemon=True) for _ in range(threads)]
+        self._moved = False
         self.waiting = self._calls.qsize
         for runner in self._runners:
             runner.start()
@@ -31,6 +32,11 @@ class Lane(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., Any], /, *args: Any, **_: Any) -> Future[Any]:
         self._calls.put((fn, args))
         return self._future
+
+    def moves(self) -> bool:
+        """Whether a call has been taken up since this was last asked, or none waits."""
+        moved, self._moved = self._moved, False
+        return moved or not self.waiting()
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self._runners:
@@ -40,6 +46,7 @@ class Lane(ThreadPoolExecutor):
 
     def _run(self) -> None:
         while call := self._calls.get():
+            self._moved = True
             call[0](*call[1])
             # An idle thread must not keep its last request alive.
             del call

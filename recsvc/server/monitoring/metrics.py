@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from recsvc.server.addresses import Address, require_free
 from recsvc.server.monitoring.counters import LATENCY_BOUNDS, METHOD_NAMES, SOURCES, Counters
+from recsvc.server.rebuilds.queue import RebuildQueue
 from storage.manifest import HALVES
 from storage.store import Store
 
@@ -64,6 +65,14 @@ def call_metrics(workers: list[Counters]) -> Iterator[Metric]:
     for place, source in enumerate(SOURCES):
         items.add_metric([source], sum(worker.sources()[place] for worker in workers))
     yield from (received, handled, latency, items)
+
+
+def rebuild_metrics(rebuilds: RebuildQueue) -> Iterator[Metric]:
+    finished = CounterMetricFamily("recsvc_rebuilds", "Rebuilds that this server ran.", labels=["outcome"])
+    for outcome in ("succeeded", "failed"):
+        finished.add_metric([outcome], rebuilds.outcomes[outcome])
+    yield finished
+    yield GaugeMetricFamily("recsvc_rebuilding", "1 while this server runs a rebuild.", rebuilds.is_busy())
 
 
 def store_metrics(store: Store) -> Iterator[Metric]:

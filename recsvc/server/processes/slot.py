@@ -1,9 +1,8 @@
-"""The supervisor's side of one worker: start it, answer it, and replace it when it dies."""
+"""The supervisor's side of one worker: start it, answer it, and replace it when it dies or is stuck."""
 
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, Final
 
@@ -12,6 +11,7 @@ import structlog
 from recsvc.errors import Error, Internal
 from recsvc.server.monitoring.counters import Counters
 from recsvc.server.processes.child import Child
+from recsvc.server.processes.watchdog import Stuck, Watchdog
 from recsvc.server.processes.worker import READY, work
 from recsvc.server.rebuilds.queue import Rebuilds
 from recsvc.server.security import Security
@@ -19,8 +19,10 @@ from recsvc.server.settings import ServerSettings
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 10.0
-# By default each thread's heap keeps what it once needed, and a worker stays 300 MB larger after a bulk load.
-_THRIFTY_MEMORY: Final = {
+_ENVIRONMENT: Final = {
+    # There is a worker for each core already.
+    "OPENBLAS_NUM_THREADS": "1",
+    # By default each thread's heap keeps what it once needed, and a worker stays 300 MB larger after a bulk load.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_ARENA_MAX": "2",
     "MALLOC_MMAP_THRESHOLD_": str(2 * 2**20),
@@ -56,8 +58,9 @@ class WorkerSlot:
             security,
             self.counters,
             core,
-            defaults=_THRIFTY_MEMORY,
+            defaults=_ENVIRONMENT,
         )
+        self._stuck_timeout = settings.stuck_timeout
         self._rebuilds = rebuilds
         self._notify = notify
         self._stopping = threading.Event()
@@ -105,17 +108,21 @@ class WorkerSlot:
         return False
 
     def _attend(self) -> Error | None:
-        """Until the worker ends. Returns the reason that it gave, if any."""
-        while (message := self._child.receive()) is not None:
-            if isinstance(message, Error):
-                return message
-            if message == READY:
-                self.ready, self.failure = True, None
-                self._notify()
-            else:
-                with suppress(ConnectionError):
-                    self._child.pipe.send(self._answer(*message))
-        return None
+        """Until the worker ends. Returns the reason, if one is known."""
+        child = self._child
+        if (first := child.receive()) != READY:
+            return first if isinstance(first, Error) else None
+        self.ready, self.failure = True, None
+        self._notify()
+        watchdog = Watchdog(child.pipe, child.pid, self._stuck_timeout)
+        try:
+            while True:
+                child.pipe.send(self._answer(*watchdog.receive()))
+        except Stuck as error:
+            child.kill_after(0)
+            return Internal(f"{self._name} {error}")
+        except (EOFError, OSError):
+            return None
 
     def _answer(self, method: str, argument: object) -> Any:
         try:

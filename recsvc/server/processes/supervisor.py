@@ -16,7 +16,7 @@ from recsvc.engine.faults import storage_errors
 from recsvc.rebuild.pool import usable_cores
 from recsvc.server.addresses import Address, reserved
 from recsvc.server.monitoring.logs import configure_logs
-from recsvc.server.monitoring.metrics import call_metrics, serve_metrics, store_metrics
+from recsvc.server.monitoring.metrics import call_metrics, rebuild_metrics, serve_metrics, store_metrics
 from recsvc.server.monitoring.probes import serve_probes
 from recsvc.server.processes.periodic import periodic
 from recsvc.server.processes.slot import WorkerSlot
@@ -98,7 +98,7 @@ class Supervisor:
         stack.callback(builder.stop)
         schedule = Schedule(store.backlog, rebuilds, self._settings.rebuild_interval)
         stack.enter_context(periodic("schedule", _SCHEDULE_SECONDS, lambda: schedule.check(time.time())))
-        self._metrics.append(partial(_rebuild_metrics, rebuilds))
+        self._metrics.append(partial(rebuild_metrics, rebuilds))
         return rebuilds
 
     def _start_workers(self, stack: ExitStack, address: Address, rebuilds: Rebuilds) -> None:
@@ -140,11 +140,3 @@ def _cores_for(workers: int) -> Sequence[int | None]:
     """A core each, but only with one worker per core: servers that share a larger machine would all pick the first."""
     cores = sorted(os.sched_getaffinity(0))
     return cores if len(cores) == workers else [None] * workers
-
-
-def _rebuild_metrics(rebuilds: RebuildQueue) -> Iterator[Metric]:
-    finished = CounterMetricFamily("recsvc_rebuilds", "Rebuilds that this server ran.", labels=["outcome"])
-    for outcome in ("succeeded", "failed"):
-        finished.add_metric([outcome], rebuilds.outcomes[outcome])
-    yield finished
-    yield GaugeMetricFamily("recsvc_rebuilding", "1 while this server runs a rebuild.", rebuilds.is_busy())

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import grpc
@@ -129,6 +129,20 @@ def test_a_dead_worker_is_replaced_and_its_counts_are_kept(server):
         eventually(lambda: server.metric("recsvc_workers_ready") == 2)
     assert server.metric("recsvc_worker_restarts_total") == 1
     assert server.metric("recsvc_calls_total") > calls
+
+
+def test_a_frozen_worker_is_replaced_but_not_one_whose_write_waits_for_the_store(tmp_path):
+    with ServerProcess(tmp_path, "--stuck-timeout=2") as server, recsvc.connect(server.address, retries=100) as db:
+        with ThreadPoolExecutor() as pool, Store(tmp_path).lock("write"):
+            writing = pool.submit(db.upsert_documents, ["slow"], [[1, 0]])
+            assert not wait([writing], 3).done
+        writing.result()
+        assert not server.events("worker ended")
+
+        os.kill(server.wait_for("worker ready")["pid"], signal.SIGSTOP)
+        assert db.document_ids() == ["slow"]
+        assert "worker-0 was stuck" in server.wait_for("worker ended")["error"]
+        assert server.metric("recsvc_worker_restarts_total") == 1
 
 
 def test_a_second_server_on_the_store_or_on_a_port_fails_with_the_cause(server, store, tmp_path):
