@@ -39,6 +39,7 @@ class PurchaseFlags(_FileFlags):
 @dataclass
 class DocumentFlags(_FileFlags):
     list_separator: Annotated[str | None, _format("For --list-column, if not | or ; or a comma.")] = None
+    skip_missing_ids: Annotated[bool, _format("Skip rows with no id.", "--skip-missing-ids")] = False
     id_column: Annotated[str | None, _column("The id.")] = None
     vector_column: Annotated[str | None, _column("The vector.")] = None
     text_columns: Annotated[list[str] | None, _column("The text; several are joined.", "--text-column")] = None

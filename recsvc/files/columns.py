@@ -32,7 +32,8 @@ USER: Final = Role(
         "customerid clientid buyerid shopperid memberid visitorid householdid reviewerid custid uid "
         "customerno customernumber",
         "user customer client buyer username",
-        "email customeremail",
+        "email customeremail emailaddress",
+        "billingemail emailbilling",
     ),
 )
 ITEM: Final = Role("item id", "--item-column", ("itemid", _ITEM_NAMES, "item product article documentid docid"))
@@ -45,11 +46,22 @@ TIME: Final = Role(
         "purchasedat orderedat ordertimestamp transactiontimestamp unixtime ts",
         "createdat",
         "date",
+        "datecreated createddate createdon created dateadded saledate",
         "time",
     ),
 )
 # Beside a quantity, a column named weight is the parcel's.
-WEIGHT: Final = Role("weight", "--weight-column", ("quantity qty lineitemquantity", "units count", "weight"))
+WEIGHT: Final = Role(
+    "weight",
+    "--weight-column",
+    (
+        "quantity qty lineitemquantity",
+        "productqty productquantity itemquantity orderquantity quantityordered qtyordered quantitypurchased "
+        "quantityrefund",
+        "units count",
+        "weight",
+    ),
+)
 EVENT: Final = Role(
     "event id",
     "--event-column",
@@ -64,10 +76,18 @@ DOCUMENT: Final = Role("id", "--id-column", ("id", "itemid documentid docid", _I
 VECTOR: Final = Role("vector", "--vector-column", ("vector", "embedding embeddings"))
 TEXT: Final = Role("text", "--text-column", ("text",))
 TITLE: Final = Role("title", "--text-column", ("title", "productname producttitle itemname", "name"))
+TEASER: Final = Role("short description", "--text-column", ("shortdescription",))
 DESCRIPTION: Final = Role(
     "description",
     "--text-column",
-    ("description", "productdescription itemdescription", "content", "body", "abstract", "summary"),
+    (
+        "description",
+        "productdescription itemdescription longdescription descriptionhtml bodyhtml",
+        "content",
+        "body",
+        "abstract",
+        "summary",
+    ),
 )
 
 
@@ -99,8 +119,10 @@ def find(sheet: Sheet, role: Role, given: str | None) -> str | None:
 
 def require(sheet: Sheet, role: Role, given: str | None) -> str:
     if (name := find(sheet, role, given)) is None:
+        # Naming a column of a file that has no header would lose its first row.
+        header = "If that is a row of data, add a header line above it. Otherwise name" if sheet.delimiter else "Name"
         raise InvalidArgument(
-            f"{sheet.path}: no column looks like the {role.meaning}. {_listing(sheet)} Name one with {role.flag}"
+            f"{sheet.path}: no column looks like the {role.meaning}. {_listing(sheet)} {header} one with {role.flag}"
         )
     return name
 

@@ -44,5 +44,6 @@ class DocumentOptions(FileOptions):
     list_columns: Sequence[str] = ()
     list_separator: str | None = None
     ignored_columns: Sequence[str] = ()
+    skip_missing_ids: bool = False
     # Leave out the text and the vector.
     attributes_only: bool = False

@@ -26,9 +26,10 @@ def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> N
     writer = _WRITERS.get(format_suffix(path))
     if writer is None:
         raise InvalidArgument(f"{path}: the name must end in .parquet, .csv or .jsonl, which .gz may follow")
-    if not path.parent.is_dir():
-        raise InvalidArgument(f"the folder {path.parent} does not exist")
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    except OSError as error:
+        raise InvalidArgument(f"can't write in the folder {path.parent}: {error.strerror}") from None
     try:
         with pa.output_stream(partial, compression="gzip" if path.suffix.lower() == ".gz" else None) as stream:
             writer(stream, schema, tables)

@@ -1,4 +1,4 @@
-"""One JSON object per line, or one array of objects."""
+"""One JSON object per line, or one array of objects, which an object may wrap."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from recsvc.errors import InvalidArgument
-from recsvc.files.columns import VECTOR, recogniser
+from recsvc.files.columns import DOCUMENT, USER, VECTOR, recogniser
 from recsvc.files.readers.layout import ROW_BYTES
 from recsvc.files.readers.source import Request, Source
 from recsvc.files.sheet import Sheet
 from recsvc.model.batches import TEXT
 
 _ROWS_PER_REPORT: Final = 10_000
+_is_id = recogniser([DOCUMENT, USER], [])
 _is_vector = recogniser([VECTOR], [])
 
 
@@ -27,12 +28,14 @@ def read_json_lines(source: Source, request: Request) -> Sheet:
         number, _ = next(islice(_lines(source), row, None))
         return f"line {number:,}"
 
-    number, first = next(_lines(source), (1, ""))
-    if not first:
+    head = list(islice(_lines(source), 2))
+    if not head:
         raise InvalidArgument(f"{source.path} is empty")
-    if first.lstrip().startswith("["):
+    number, first = head[0]
+    is_one_value = first.lstrip().startswith("[") or first.rstrip().endswith(("{", "[")) or len(head) == 1
+    if is_one_value:
         with source.text() as text:
-            records = _parse(source, text.read(), 1)
+            records = _records_in(_parse(source, text.read(), 1))
         return _gather(source, request, records, lambda row: f"record {row + 1:,}")
     if not request.every_column and (table := _read_uniform(source, _parse(source, first, number))) is not None:
         columns = {name: table[name] for name in table.column_names if request.wants(name)}
@@ -54,6 +57,15 @@ def _parse(source: Source, text: str, line: int) -> Any:
     except (ValueError, RecursionError) as error:
         cause = str(error)
     raise InvalidArgument(f"{source.path}, line {line:,}: not valid JSON Lines, which has one object per line: {cause}")
+
+
+def _records_in(value: Any) -> list[Any]:
+    """A shop's API answers like `{"products": [...], "total": 2}`."""
+    if isinstance(value, dict) and not any(map(_is_id, value)):
+        lists = [inner for inner in value.values() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
+        if len(lists) == 1:
+            return lists[0]
+    return value if isinstance(value, list) else [value]
 
 
 def _read_uniform(source: Source, first: object) -> pa.Table | None:
