@@ -53,6 +53,20 @@ def test_a_folder_brings_its_own_pooling_and_prompts(model, other_model):
     np.testing.assert_allclose(other.embed_queries(["tea"]), other.embed_documents(["find: tea"]), atol=1e-5)
 
 
+def test_the_default_model_does_not_follow_its_repository(model, tmp_path, monkeypatch):
+    pinned = model_folder(embedder.DEFAULT_MODEL)
+    repository = tmp_path / pinned.parents[1].name
+    for folder in ("refs", "snapshots"):
+        (repository / folder).mkdir(parents=True)
+    newer = "f" * 40
+    (repository / "refs" / "main").write_text(newer)
+    for revision in (pinned.name, newer):
+        (repository / "snapshots" / revision).symlink_to(pinned)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    assert model_folder(embedder.DEFAULT_MODEL).name == pinned.name
+    assert model_folder(f"{embedder.DEFAULT_MODEL}@{newer}").name == newer
+
+
 def test_a_folder_without_a_model_is_refused(tmp_path):
     with pytest.raises(recsvc.FailedPrecondition, match=r"needs tokenizer\.json"):
         embedder.load(str(tmp_path))
