@@ -12,7 +12,7 @@ _CONDITION: Final = re.compile(r"\s*(?P<name>[^<>=!]+?)\s*(?P<operator>[<>=!]=|[
 _BOUNDS: Final = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _NUMBER: Final = re.compile(r"[-+]?(0|[1-9]\d{0,18})?(\.\d+)?([eE][-+]?\d\d?)?")
 
-Count = Annotated[int, typer.Option("-k", min=1, metavar="N", help="How many results.")]
+Count = Annotated[int, typer.Option("-k", "--k", min=1, metavar="N", help="How many results.")]
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Selection:
         """For `similar`, `recommend` and their batch forms."""
         parts = [_condition(text) for text in self.where or ()]
         if self.filter is not None:
-            parts.append(parse_json(self.filter, "--filter"))
+            parts.append(_parse_filter(self.filter))
         return {
             "k": self.k,
             "filter": {"and": parts} if len(parts) > 1 else next(iter(parts), None),
@@ -43,19 +43,33 @@ class Selection:
             "max_per": dict(map(_cap, self.max_per)) if self.max_per else None,
         }
 
+    def doubtful_names(self, found_any: bool) -> list[str]:
+        """The attributes that would give this outcome if they were misspelt: no results, or no effect."""
+        conditions = map(_parts, self.where or ())
+        names = [name for name, operator, _ in conditions if operator == "!=" or not found_any]
+        return list(dict.fromkeys(names + [_cap(text)[0] for text in self.max_per or ()]))
 
-def parse_json(text: str, flag: str) -> Any:
+
+def _parse_filter(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise typer.BadParameter(f"not valid JSON: {error}", param_hint=flag) from None
+        raise typer.BadParameter(f"not valid JSON: {error}", param_hint="--filter") from None
+
+
+def _parts(condition: str) -> tuple[str, ...]:
+    """Its name, operator and value."""
+    match = _CONDITION.fullmatch(condition)
+    if not match or condition.startswith(("=<", "=>", "<>"), match.start("operator")):
+        raise typer.BadParameter(
+            f"{condition!r} is not like brand=Acme, brand!=Acme or 'price<=20' (in quotes, for the shell)",
+            param_hint="--where",
+        )
+    return match.groups()
 
 
 def _condition(text: str) -> dict[str, Any]:
-    match = _CONDITION.fullmatch(text)
-    if not match:
-        raise typer.BadParameter(f"{text!r} is not like brand=Acme or price<20", param_hint="--where")
-    name, operator, value = match.groups()
+    name, operator, value = _parts(text)
     if operator in _BOUNDS:
         if (bound := _number(value)) is None:
             raise typer.BadParameter(f"{operator} needs a number, not {value!r}", param_hint="--where")

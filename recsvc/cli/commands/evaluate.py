@@ -20,7 +20,7 @@ def evaluate(
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Purchases to predict, in place of holding some out.")
     ] = None,
-    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="The length of each list.")] = 20,
+    k: Annotated[int, typer.Option("-k", "--k", min=1, metavar="N", help="The length of each list.")] = 20,
     holdout: Annotated[float, typer.Option(help="The share of each user's latest items to hide.")] = 0.2,
     max_users: Annotated[int | None, typer.Option(min=1, metavar="N", help="Judge only a sample of users.")] = None,
     allow_repeats: Annotated[bool, typer.Option("--allow-repeats", help="Count items bought again.")] = False,

@@ -2,12 +2,14 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recsvc.cli.commands.queries import AllowRepeats, Fallback
+from recsvc.cli.hints import note_doubtful_attributes
 from recsvc.cli.output import AsJson, print_json, progress_bar, say
 from recsvc.cli.selection import Count, Selection
 from recsvc.cli.target import Store, open_store
@@ -93,16 +95,14 @@ def recommendations(
     from recsvc.files.export import RECOMMENDATIONS, export_lists
 
     options = selection.arguments()
-    with open_store(job.store) as db, progress_bar("Reading the store") as progress:
-        rows = export_lists(
-            job.file,
-            RECOMMENDATIONS,
-            db.user_ids(),
-            selection.k,
-            lambda users: db.recommend_batch(users, allow_repeats=allow_repeats, fallback=fallback, **options),
-            progress,
-        )
-    job.report(rows)
+    with open_store(job.store) as db:
+        users = db.user_ids()
+        answer = partial(db.recommend_batch, allow_repeats=allow_repeats, fallback=fallback, **options)
+        with progress_bar("Reading the store") as progress:
+            rows = export_lists(job.file, RECOMMENDATIONS, users, selection.k, answer, progress)
+        job.report(rows)
+        if users:
+            note_doubtful_attributes(selection, rows > 0, partial(db.recommend, users[0]))
 
 
 def neighbors(*, job: Job, k: Count = 10) -> None:

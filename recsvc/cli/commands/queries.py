@@ -1,13 +1,15 @@
 """similar, recommend, neighbors and history."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+from recsvc.cli.hints import note_doubtful_attributes
 from recsvc.cli.hits import print_hits
-from recsvc.cli.output import AsJson, print_json, print_table
-from recsvc.cli.selection import Count, Selection, parse_json
+from recsvc.cli.output import AsJson, note, print_json, print_table
+from recsvc.cli.selection import Count, Selection
 from recsvc.cli.target import Target
 
 User = Annotated[str, typer.Argument(metavar="USER", help="The user's id.", show_default=False)]
@@ -51,11 +53,20 @@ def similar(
     """
     if [bool(ids), text is not None, vector is not None].count(True) != 1:
         target.context.fail("Give one of: document ids, --text or --vector.")
-    numbers = None if vector is None else parse_json(f"[{vector.strip('[] ')}]", "--vector")
+    numbers = None if vector is None else _numbers(vector)
     options = selection.arguments() | listing.arguments()
     with target.open() as db:
-        hits = db.similar(numbers, ids or (), text, ef=ef, exact=exact, min_score=min_score, **options)
-    print_hits(hits, listing.as_json)
+        ask = partial(db.similar, numbers, ids or (), text)
+        hits = ask(ef=ef, exact=exact, min_score=min_score, **options)
+        print_hits(hits, listing.as_json)
+        note_doubtful_attributes(selection, bool(hits.ids), ask)
+
+
+def _numbers(vector: str) -> list[float]:
+    try:
+        return [float(word) for word in vector.strip("[] ").replace(",", " ").split()]
+    except ValueError:
+        raise typer.BadParameter("not a list of numbers, such as 0.1,0.7,0", param_hint="--vector") from None
 
 
 def recommend(
@@ -77,10 +88,12 @@ def recommend(
         target.context.fail("Give a user's id, --basket or both.")
     options = selection.arguments() | listing.arguments()
     with target.open() as db:
-        hits = db.recommend(
-            user, basket or (), allow_repeats=allow_repeats, fallback=fallback, explain=explain, **options
-        )
-    print_hits(hits, listing.as_json)
+        ask = partial(db.recommend, user, basket or ())
+        hits = ask(allow_repeats=allow_repeats, fallback=fallback, explain=explain, **options)
+        print_hits(hits, listing.as_json)
+        note_doubtful_attributes(selection, bool(hits.ids), ask)
+    if set(hits.sources or ()) == {"popular"} and not listing.page_token:
+        note("These are only the popular items. If you expected more, check the ids, which are case-sensitive.")
 
 
 def neighbors(*, user: User, k: Count = 10, as_json: AsJson = False, target: Target) -> None:

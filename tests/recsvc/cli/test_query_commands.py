@@ -1,12 +1,12 @@
 import pytest
 
 import recsvc
-from tests.command_line import refusal, run, run_json
+from tests.command_line import attempt, refusal, run, run_json
 
 
 def test_similar_takes_an_id_or_a_vector(at):
     assert run_json(f"similar tea -k 2 {at}")["ids"] == ["chai", "mate"]
-    assert run_json(f"similar --vector 0,0,2 -k 1 --exact {at}")["ids"] == ["tent"]
+    assert run_json(f"similar --vector '[0 0, 2]' --k 1 --exact {at}")["ids"] == ["tent"]
     assert run(f"similar tea -k 1 {at}").splitlines()[-1].split() == ["1", "chai", "0.9950", "Spiced", "tea"]
 
 
@@ -25,6 +25,32 @@ def test_similar_takes_an_id_or_a_vector(at):
 )
 def test_flags_narrow_the_list(shop, flags, ids):
     assert set(run_json(f"similar --vector 1,0,0 {flags} --store shop")["ids"]) == ids
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        ("similar tea --where 'Price<20'", "Did you mean 'price'?"),
+        ("similar tea --where brnd!=Acme", "Did you mean 'brand'?"),
+        ("recommend anna --max-per Brand=1", "Did you mean 'brand'?"),
+        ("similar tea --where brand=acme", 'brand has values such as "Zed", "Acme", "Nord"'),
+        ("recommend Anna", "only the popular items"),
+        ("delete Tea", "No document had the id 'Tea'"),
+    ],
+)
+def test_a_slip_that_is_no_error_gets_a_note(at, line, note):
+    outcome = attempt(f"{line} {at}")
+    assert outcome.code == 0
+    assert note in outcome.err
+
+
+def test_a_right_query_gets_no_note(shop):
+    assert attempt("recommend anna --where brand!=Nord --where 'price<50' --max-per size=1 --store shop").err == ""
+
+
+def test_a_path_may_start_at_home(shop, monkeypatch):
+    monkeypatch.setenv("HOME", str(shop.parent))
+    assert run_json("status --store=~/shop")["documents"]["count"] == 6
 
 
 def test_pages_follow_each_other(at):
@@ -58,6 +84,7 @@ def test_users_text_is_neither_markup_nor_a_terminal_command(folder):
         ("similar --vector 1,0 --store shop", "dimension"),
         ("similar --vector 1,x --store shop", "--vector"),
         ("similar tea --where brand --store shop", "is not like brand=Acme"),
+        ("similar tea --where 'price=>5' --store shop", "is not like brand=Acme"),
         ("similar tea --where 'price<cheap' --store shop", "needs a number"),
         ("similar tea --filter '{' --store shop", "not valid JSON"),
         ("similar tea --max-per brand --store shop", "is not like brand=2"),

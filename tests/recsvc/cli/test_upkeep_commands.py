@@ -88,3 +88,14 @@ def test_evaluate_takes_a_test_file(folder, shop):
     result = run_json("evaluate --test later.csv -k 1 --report report.html --store shop")
     assert (result["users"], result["recommender"]["recall"]) == (1, 1)
     assert "bought later" in (folder / "report.html").read_text()
+
+
+def test_a_mistyped_user_is_not_reported_as_erased(at):
+    assert run(f"erase-user Anna {at}").startswith("No user has the id 'Anna'")
+    assert run_json(f"history anna {at}")
+
+
+def test_delete_reads_only_the_ids_of_its_file(folder, shop):
+    (folder / "gone.csv").write_text('code,price,vector\ntea,"1,000",none\n')
+    run("delete --from gone.csv --id-column code --store shop")
+    assert run_json("status --store shop")["documents"]["count"] == 5
