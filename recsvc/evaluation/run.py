@@ -63,7 +63,7 @@ def evaluate(
         store = Store(path)
     stored = Follower(store, "users", UserView).current()
     table = stored.gather()
-    split = split_latest(table, holdout) if test is None else split_given(table, test, allow_repeats)
+    split = split_latest(table, holdout, allow_repeats) if test is None else split_given(table, test, allow_repeats)
     users = sample_users(split.held_out, max_users)
     if not len(split.training.items):
         raise FailedPrecondition("the store has no purchases; import some first")

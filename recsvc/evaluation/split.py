@@ -25,16 +25,19 @@ class Split(NamedTuple):
     item_ids: Ids
 
 
-def split_latest(table: PurchaseTable, share: float) -> Split:
-    """Every row of a held-out user and item is left out of the training data, earlier purchases and returns too."""
+def split_latest(table: PurchaseTable, share: float, allow_repeats: bool) -> Split:
+    """Earlier purchases of a held-out item are hidden too, unless a repeat may be recommended."""
     ledger, histories = table.ledger(), _histories(table)
-    held = latest(histories, share)
-    held_out = histories.select(held)
-    kept = ledger.at(~np.isin(_pairs(ledger.users, ledger.items), _pairs_of(held_out)))
+    held_out = histories.select(latest(histories, share))
+    pairs, held_pairs = _pairs(ledger.users, ledger.items), _pairs_of(held_out)
+    hidden = np.isin(pairs, held_pairs)
+    if allow_repeats:
+        hidden[hidden] = ledger.times[hidden] >= held_out.times[np.searchsorted(held_pairs, pairs[hidden])]
+    kept = ledger.at(~hidden)
     # Event ids only tell repeated rows from new ones, and these rows are settled already.
     kept = kept._replace(events=np.full(len(kept.events), NO_EVENT, np.int32))
     training = PurchaseTable.of(kept, table.users.arrow(), table.items.arrow(), pa.array([], TEXT))
-    return Split(training, histories.select(~held), held_out, table.users, table.items)
+    return Split(training, _histories(training), held_out, table.users, table.items)
 
 
 def split_given(table: PurchaseTable, test: pa.Table, allow_repeats: bool) -> Split:

@@ -32,6 +32,13 @@ def test_held_out_purchases_do_not_reach_the_training_data(db):
     assert db.status().users.generation == 0 and len(db.get_user("ann")) == 3
 
 
+def test_with_repeats_only_the_last_purchase_of_an_item_is_held_out(db):
+    record(db, {"ann": ["milk", "a", "milk"], "bob": ["a", "first time"]})
+    found = evaluate(db.path, k=5, allow_repeats=True)
+    assert (found.training_purchases, found.recommender.recall) == (3, 0.5)
+    assert {example.user_id: example.history for example in found.examples} == {"ann": ["a", "milk"], "bob": ["a"]}
+
+
 def test_a_test_table_is_judged_on_what_the_store_would_answer(db):
     baskets = {f"u{user}": [f"i{item}" for item in basket] for user, basket in enumerate(random_baskets(600, 300))}
     record(db, {user: items[1:] for user, items in baskets.items()})
