@@ -1,6 +1,5 @@
 """Greedy filtering for any non-negative sparse matrix."""
 
-import operator
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,10 +11,12 @@ from index.users.knn import build_knn, warm_up
 from index.users.rows import Ranked, Rows, columns_of, owners_of, unit_rows
 from index.users.settings import check_target_recall
 from recsvc.errors import InvalidArgument
+from recsvc.model import limits
+from recsvc.model.arguments import as_count
 from recsvc.rebuild.crew import Crew
 from recsvc.rebuild.pool import usable_cores
 
-MAX_K = 10_000
+MAX_JOBS = 1024
 # Below this many entries times k, starting processes takes longer than the join.
 SMALL = 10_000_000
 
@@ -27,9 +28,9 @@ def knn_graph(csr_matrix: Any, k: int = 10, target_recall: float = 0.9, jobs: in
     score 0. About `target_recall` of the true neighbours are found, or more; 1 asks for the exact graph. The result
     is the same for any number of `jobs`, which defaults to all cores.
     """
+    k = as_count(k, "k", limits.K)
+    jobs = usable_cores() if jobs is None else as_count(jobs, "jobs", MAX_JOBS)
     try:
-        k = _whole_number("k", k, MAX_K)
-        jobs = usable_cores() if jobs is None else _whole_number("jobs", jobs, 1024)
         target_recall = float(target_recall)
         check_target_recall(target_recall)
     except (TypeError, ValueError) as error:
@@ -86,9 +87,3 @@ def _by_rarity(columns: NDArray[Any], width: int) -> tuple[NDArray[np.int64], in
         columns = np.unique(columns, return_inverse=True)[1]
     order = np.argsort(np.bincount(columns), kind="stable")
     return np.argsort(order)[columns], len(order)
-
-
-def _whole_number(name: str, value: Any, most: int) -> int:
-    if not hasattr(value, "__index__") or not 1 <= value <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return operator.index(value)

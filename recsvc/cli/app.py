@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from recsvc.cli.commands import changes, evaluate, exports, imports, maintenance, publish, queries, reindex, status
+from recsvc.cli.commands.serve import serve
 from recsvc.cli.demo.command import demo
 from recsvc.cli.groups import with_option_groups
-from recsvc.cli.serve import serve
 from recsvc.settings import Configurable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -58,10 +58,12 @@ def restore(
 
     with progress_bar("Restoring"):
         restored = maintenance.restore(source, store, if_lost)
-    if not restored:
+    if restored:
+        _report(f"Restored {store}", _status(store), as_json)
+    elif as_json:
+        print_json(None)
+    else:
         note("Nothing to restore.")
-        return
-    _report(f"Restored {store}", _status(store), as_json)
 
 
 def _status(store: Path) -> Status:
