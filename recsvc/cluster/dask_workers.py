@@ -75,7 +75,8 @@ class DaskWorkers:
 
     @property
     def jobs(self) -> int:
-        return max(sum(self._client.nthreads().values()), 1)
+        with self._reaching():
+            return max(sum(self._client.nthreads().values()), 1)
 
     def share(self, array: NDArray[Any]) -> Shared:
         return _Scattered(array)
@@ -83,7 +84,7 @@ class DaskWorkers:
     def map(self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         # A bounded window keeps inputs and results from piling up on the cluster.
         pending: deque[_Task] = deque()
-        try:
+        with self._reaching():
             for arguments in tasks:
                 pending.append(_packed(function, arguments))
                 self._submit(pending[-1])
@@ -91,8 +92,18 @@ class DaskWorkers:
                     yield self._next_result(pending)
             while pending:
                 yield self._next_result(pending)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise Unavailable(f"lost the Dask cluster at {self._address}: {error}") from error
+        except Exception as error:
+            # A client that has given up on its scheduler raises errors of many kinds.
+            if self._client.status != "running":
+                raise Unavailable(f"lost the Dask scheduler at {self._address}") from error
+            raise
 
     def _submit(self, task: _Task) -> None:
         futures = [self._scattered(shared) for shared in task.arrays]

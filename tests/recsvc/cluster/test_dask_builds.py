@@ -17,6 +17,7 @@ from recsvc.cluster.dask_workers import dask_workers
 from recsvc.rebuild.run import rebuild
 from storage.store import Store
 from tests.programs import free_ports
+from tests.serving import eventually
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
 VECTORS = np.random.default_rng(0).standard_normal((8000, 16), np.float32)
@@ -112,3 +113,15 @@ def test_losing_the_scheduler_ends_the_build_with_its_address(monkeypatch):
         with pytest.raises(recsvc.Unavailable, match=address), dask_workers(address) as workers:
             for _ in workers.map(time.sleep, [(0.1,)] * 20):
                 cluster.close()
+
+
+def test_a_scheduler_that_is_lost_while_the_caller_works_alone_is_named_too(monkeypatch):
+    monkeypatch.setattr(module, "_CONNECT_SECONDS", 2)
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster:
+        address = cluster.scheduler_address
+        with dask_workers(address) as workers:
+            cluster.close()
+            eventually(lambda: workers._client.status == "closed")
+            for use in (lambda: workers.jobs, lambda: list(workers.map(int, [()]))):
+                with pytest.raises(recsvc.Unavailable, match=address):
+                    use()
