@@ -30,7 +30,10 @@ class Remote:
         with self._reaching():
             try:
                 content = self._fs.cat_file(f"{self._root}/{PUBLICATION}")
-            except FileNotFoundError:
+            except FileNotFoundError as error:
+                # s3fs raises this for a mistyped bucket too, which must not pass for an empty place.
+                if "NoSuchBucket" in str(error.__cause__):
+                    raise
                 return None
         try:
             return Publication.decode(content, f"{self.name}/{PUBLICATION}")
@@ -76,6 +79,7 @@ class Remote:
                     folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
                 write_whole(Path(self._root, name), blocks)
             else:
+                # After an error fsspec still stores what it was given, which `verified` keeps short of the full size.
                 with self._fs.open(f"{self._root}/{name}", "wb") as file:
                     for block in blocks:
                         file.write(block)

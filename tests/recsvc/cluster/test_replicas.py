@@ -227,11 +227,14 @@ def test_without_the_extra_the_message_says_how_to_install_it(shop, tmp_path):
     assert 'pip install ".[cluster]"' in subprocess.run(command, capture_output=True, text=True).stderr
 
 
-def test_a_generation_of_many_blocks_goes_through_s3_and_a_wrong_key_is_named(tmp_path, monkeypatch):
+def test_a_generation_of_many_blocks_goes_through_s3_and_a_wrong_bucket_or_key_is_named(tmp_path, monkeypatch):
     with S3Place(tmp_path / "place") as place:
         remote, blocks = remote_at(place.url), [os.urandom(1 << 20) * 16 for _ in range(7)]
         remote.upload("users-1-0a.generation", blocks)
         assert list(remote.download("users-1-0a.generation")) == blocks
+        assert not restore(place.url, tmp_path / "restored", if_lost=True)
+        with pytest.raises(recsvc.Unavailable, match="bucket does not exist"):
+            restore("s3://mistyped/shop", tmp_path / "restored", if_lost=True)
         with monkeypatch.context() as patch:
             patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
             with pytest.raises(recsvc.Unavailable, match="can't use s3://bucket/shop"):
