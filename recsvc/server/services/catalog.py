@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from recsvc.errors import InvalidArgument, InvalidRow
 from recsvc.model.batches import TIME
@@ -44,7 +45,7 @@ class Catalog:
         if request.purchases and request.HasField("columns"):
             raise InvalidArgument("give either purchases or columns, not both")
         columns = _as_columns(request.purchases) if request.purchases else request.columns
-        micros = np.asarray(columns.unix_micros) if columns.unix_micros else np.full(len(columns.user_ids), NO_TIME)
+        micros = np.asarray(columns.unix_micros) if columns.unix_micros else _without_times(columns)
         recorded = self._database.record_purchases(
             columns.user_ids[:],
             columns.item_ids[:],
@@ -75,8 +76,21 @@ def _as_columns(purchases: Sequence[pb.Purchase]) -> pb.PurchaseColumns:
     )
 
 
+def _without_times(columns: pb.PurchaseColumns) -> NDArray[np.int64]:
+    event_ids = columns.event_ids[:] or [""] * len(columns.user_ids)
+    if "" in event_ids:
+        raise _ambiguous(event_ids.index(""))
+    return np.full(len(columns.user_ids), NO_TIME)
+
+
 def _micros(row: int, purchase: Any) -> int:
+    if not (purchase.HasField("time") or purchase.event_id):
+        raise _ambiguous(row)
     try:
         return int(purchase.time.ToMicroseconds()) if purchase.HasField("time") else NO_TIME
     except ValueError:
         raise InvalidRow(row, "timestamp", "is not a valid Timestamp in the years 1 to 9999") from None
+
+
+def _ambiguous(row: int) -> InvalidRow:
+    return InvalidRow(row, "timestamp", "give a time or an event id, which tells a second purchase from a retry")

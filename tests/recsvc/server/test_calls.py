@@ -40,7 +40,7 @@ def test_unset_fields_have_their_defaults(engine, channel):
 
 def test_purchases_as_rows_get_no_time_so_that_a_retry_counts_nothing_twice(engine, channel):
     rows = [
-        {"user_id": "u", "item_id": "a"},
+        {"user_id": "u", "item_id": "a", "event_id": "undated"},
         {"user_id": "u", "item_id": "b", "time": "2026-03-04T05:06:07.000008Z", "weight": 2, "event_id": "order"},
     ]
     for _ in range(2):
@@ -70,7 +70,13 @@ def test_an_empty_request_is_answered_or_refused_with_a_cause(channel, name):
         ("BatchSimilarDocuments", {"vectors": [1, 0]}, "dimension 0"),
         ("BatchRecommendItems", {"user_ids": ["u"] * 101, "k": 10_000}, "limit is 1,000,000"),
         ("GetDocuments", {"ids": ["a"] * 10_001}, "limit is 10,000"),
-        ("RecordPurchases", {"columns": {"user_ids": ["u", "v"], "item_ids": ["a"]}}, "1 of item_id"),
+        (
+            "RecordPurchases",
+            {"columns": {"user_ids": ["u", "v"], "item_ids": ["a"], "unix_micros": [1, 2]}},
+            "1 of item_id",
+        ),
+        ("RecordPurchases", {"columns": {"user_ids": ["u"], "item_ids": ["a"]}}, "a time or an event id"),
+        ("RecordPurchases", {"purchases": [{"user_id": "u", "item_id": "a"}]}, "a time or an event id"),
         ("RecordPurchases", {"columns": {"user_ids": ["u"], "item_ids": ["a"], "unix_micros": [2**62]}}, "years"),
         ("RecordPurchases", {"columns": {}, "purchases": [{"user_id": "u", "item_id": "a"}]}, "not both"),
         ("Reindex", {"only": 7}, "no half"),
@@ -89,6 +95,13 @@ def test_a_wrong_row_is_named_in_the_trailers_and_nothing_is_stored(engine, chan
     assert {"recsvc-row": "1", "recsvc-field": "vector"}.items() <= dict(call.trailing_metadata()).items()
     assert "dimension 3" in call.details()
     assert engine.document_ids() == ["a", "b", "c"]
+
+
+def test_event_ids_stand_in_for_times_in_both_forms(engine, channel):
+    start(channel, "RecordPurchases", {"purchases": [{"user_id": "u", "item_id": "a", "event_id": "1"}]}).result()
+    columns = {"user_ids": ["u", "u"], "item_ids": ["a", "a"], "event_ids": ["1", "2"]}
+    start(channel, "RecordPurchases", {"columns": columns}).result()
+    assert [(entry.weight, entry.time) for entry in engine.get_user("u")] == [(2, None)]
 
 
 def test_bytes_that_are_no_request_are_refused(channel):
