@@ -6,7 +6,6 @@ import os
 import random
 import re
 import time
-from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 import grpc
@@ -14,50 +13,40 @@ from google.protobuf.message import Message
 
 from recsvc.errors import FailedPrecondition, InvalidArgument, ResourceExhausted, Unavailable
 from recsvc.wire.errors import decode_error
-from recsvc.wire.methods import METHODS, REQUEST_BYTES
+from recsvc.wire.methods import METHODS, PING_MILLISECONDS, REQUEST_BYTES, TOKEN_PATTERN
+from recsvc.wire.pem import read_authority, read_identity
 
 File: TypeAlias = str | os.PathLike[str]
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 2.0
-_CHANNEL_OPTIONS: Final = (
-    ("grpc.max_receive_message_length", -1),
-    # A connection of its own for each channel, so that each may reach another worker.
-    ("grpc.use_local_subchannel_pool", 1),
-    # A name with several addresses, such as a headless Service, has its calls spread over them.
-    ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
-    ("grpc.service_config_disable_resolution", 1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-)
 
 
 def tls_credentials(ca: File | None, certificate: File | None, key: File | None) -> grpc.ChannelCredentials:
     if (certificate is None) != (key is None):
         raise InvalidArgument("a client certificate and its key go together")
-    try:
-        roots, chain, secret = (None if file is None else Path(file).read_bytes() for file in (ca, certificate, key))
-    except OSError as error:
-        raise InvalidArgument(f"can't read {error.filename}: {error.strerror}") from None
-    return grpc.ssl_channel_credentials(roots, secret, chain)
+    identity = read_identity(certificate, key) if certificate and key else (None, None)
+    return grpc.ssl_channel_credentials(None if ca is None else read_authority(ca), *identity)
 
 
 class Connection:
     def __init__(
         self, address: str, token: str | None, credentials: grpc.ChannelCredentials | None, retries: int, channels: int
     ) -> None:
-        if address.startswith(("http://", "https://", "grpc://")):
-            raise InvalidArgument(f"the server's address is host:port, not the URL {address!r}")
+        # Without a port, gRPC would dial 443.
+        if address.startswith(("http://", "https://", "grpc://")) or not re.fullmatch(r".+:\d+", address):
+            raise InvalidArgument(f"the server's address is host:port, such as 127.0.0.1:50051, not {address!r}")
         token = token and token.strip()
-        if token and not re.fullmatch("[!-~]+", token):
+        if token and not re.fullmatch(TOKEN_PATTERN, token):
             raise InvalidArgument("a token has only printable ASCII characters, and no spaces")
         self._address = address
         self._retries = retries
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
+        options = _channel_options(encrypted=credentials is not None)
         self._channels = [
-            grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+            grpc.insecure_channel(address, options)
             if credentials is None
-            else grpc.secure_channel(address, credentials, _CHANNEL_OPTIONS)
+            else grpc.secure_channel(address, credentials, options)
             for _ in range(channels)
         ]
         self._stubs = itertools.cycle([_stub(channel) for channel in self._channels])
@@ -70,18 +59,18 @@ class Connection:
         if len(payload) > REQUEST_BYTES:
             raise InvalidArgument(f"the request's size in bytes is {len(payload):,}; the limit is {REQUEST_BYTES:,}")
         deadline = time.monotonic() + timeout
-        attempt = 0
+        attempt, backoff = 0, _FIRST_PAUSE
         while True:
             try:
                 return next(self._stubs)[type(request)](payload, timeout, self._metadata)
             except grpc.RpcError as failure:
                 error = self._error(failure)
-            pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            pause = backoff * random.uniform(0.5, 1)
             timeout = deadline - time.monotonic() - pause
             if not isinstance(error, Unavailable | ResourceExhausted) or attempt >= self._retries or timeout <= 0:
                 raise error
             time.sleep(pause)
-            attempt += 1
+            attempt, backoff = attempt + 1, min(2 * backoff, _LONGEST_PAUSE)
 
     def close(self) -> None:
         while self._channels:
@@ -92,6 +81,27 @@ class Connection:
         if failure.code() is grpc.StatusCode.UNAVAILABLE:
             message = f"the server at {self._address} is not available: {message}"
         return decode_error(failure.code().value[0], message, failure.trailing_metadata() or ())
+
+
+def _channel_options(encrypted: bool) -> list[tuple[str, Any]]:
+    return [
+        ("grpc.max_receive_message_length", -1),
+        # gRPC follows http_proxy even to loopback, which would show the proxy every token and purchase.
+        ("grpc.enable_http_proxy", encrypted),
+        # A connection of its own for each channel, so that each may reach another worker.
+        ("grpc.use_local_subchannel_pool", 1),
+        # A name with several addresses, such as a headless Service, has its calls spread over them.
+        ("grpc.service_config", json.dumps({"loadBalancingConfig": [{"round_robin": {}}]})),
+        ("grpc.service_config_disable_resolution", 1),
+        # The default of 30 seconds would outlast the retries after servers have moved.
+        ("grpc.dns_min_time_between_resolutions_ms", 1000),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        # A machine that vanishes closes no connection. gRPC answers pings even while Python is busy.
+        ("grpc.keepalive_time_ms", PING_MILLISECONDS),
+        ("grpc.http2.ping_timeout_ms", PING_MILLISECONDS * 3 // 2),
+        ("grpc.http2.max_pings_without_data", 0),
+    ]
 
 
 def _stub(channel: grpc.Channel) -> dict[type[Message], Any]:

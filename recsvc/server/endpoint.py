@@ -20,7 +20,7 @@ from recsvc.server.services.admin import Admin
 from recsvc.server.services.catalog import Catalog
 from recsvc.server.services.recommender import Recommender
 from recsvc.server.settings import ServerSettings
-from recsvc.wire.methods import METHODS, REQUEST_BYTES, SERVICES, Method
+from recsvc.wire.methods import METHODS, PING_MILLISECONDS, REQUEST_BYTES, SERVICES, Method
 
 # Searches hold the GIL, so threads only cover waits: for a request to arrive, for the disk, for the text model.
 _THREADS: Final = {"queries": 8, "batches": 2, "writes": 4, "admin": 2, "refusals": 1, "health": 4}
@@ -104,6 +104,8 @@ def _options(settings: ServerSettings) -> list[tuple[str, Any]]:
         ("grpc.max_connection_age_ms", settings.max_connection_age * 1000),
         # A caller that vanishes in mid-request must not hold a thread for hours.
         ("grpc.keepalive_time_ms", 60_000),
+        # By default gRPC hangs up on a client that pings more often than every five minutes.
+        ("grpc.http2.min_ping_interval_without_data_ms", PING_MILLISECONDS // 2),
         # Calls that the gate has not yet seen. Past these, gRPC cancels them, which does not tell a client to back off.
         ("grpc.server.max_pending_requests", 50_000),
         ("grpc.server.max_pending_requests_hard_limit", 100_000),

@@ -13,6 +13,11 @@ CALL_RESULTS: Final = 1_000_000
 CALL_DOCUMENTS: Final = 10_000
 PAGE_IDS: Final = 100_000
 
+# While calls are under way, a client may ask this often whether a silent server is still there.
+PING_MILLISECONDS: Final = 10_000
+# What a token may be, so that it fits in a header.
+TOKEN_PATTERN: Final = "[!-~]+"
+
 DEFAULT_K: Final = 10
 DEFAULT_PAGE_IDS: Final = 1_000
 # In `PurchaseColumns.unix_micros`.

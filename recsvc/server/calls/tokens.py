@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from recsvc.errors import Error, InvalidArgument, PermissionDenied, Unauthenticated
+from recsvc.wire.methods import TOKEN_PATTERN
 
 
 class Role(IntEnum):
@@ -27,7 +28,7 @@ class Tokens:
     def __init__(self, tokens: Iterable[tuple[Role, str]] = ()) -> None:
         self._roles: dict[bytes, Role] = {}
         for role, token in tokens:
-            if not re.fullmatch("[!-~]+", token.strip()):
+            if not re.fullmatch(TOKEN_PATTERN, token.strip()):
                 raise InvalidArgument(f"the {role.name} token may have only printable ASCII characters, and no spaces")
             if self._roles.setdefault(_digest(token), role) != role:
                 raise InvalidArgument("one token is given for two roles; a token covers the roles below its own")
@@ -49,7 +50,10 @@ class Tokens:
 
 def read_token_file(path: Path) -> Iterator[tuple[Role, str]]:
     """Messages quote nothing of the file."""
-    lines = [line.split() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    try:
+        lines = [line.split() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    except OSError as error:
+        raise InvalidArgument(f"can't read {path}: {error.strerror}") from None
     entries = [(number, words) for number, words in enumerate(lines, 1) if words and not words[0].startswith("#")]
     if not entries:
         raise InvalidArgument(f"{path} has no tokens")

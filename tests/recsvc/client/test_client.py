@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -12,8 +14,9 @@ from hypothesis import strategies as st
 
 import recsvc
 from recsvc.client import connection, splitting
+from recsvc.server import endpoint
 from recsvc.server.addresses import Address, reserved
-from tests.serving import serve_in_process
+from tests.serving import ServerProcess, serve_in_process
 
 
 @pytest.fixture
@@ -152,6 +155,41 @@ def test_a_slow_call_ends_at_its_deadline(engine):
         with pytest.raises(recsvc.DeadlineExceeded):
             db.get_user("u")
         release.set()
+
+
+def test_a_server_that_falls_silent_is_given_up_before_the_deadline(tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "PING_MILLISECONDS", 500)
+    with ServerProcess(tmp_path) as server, recsvc.connect(server.address, timeout=20, retries=0) as db:
+        db.status()
+        worker = server.wait_for("worker ready")["pid"]
+        os.kill(worker, signal.SIGSTOP)
+        try:
+            with pytest.raises(recsvc.Unavailable, match="ping timeout"):
+                db.status()
+        finally:
+            os.kill(worker, signal.SIGCONT)
+
+
+def test_the_server_puts_up_with_the_pings_during_a_long_call(engine, monkeypatch):
+    for module in (connection, endpoint):
+        monkeypatch.setattr(module, "PING_MILLISECONDS", 600)
+    engine.get_user = lambda _: time.sleep(4) or []
+    with serve_in_process(engine) as address, recsvc.connect(address, retries=0) as db:
+        assert db.get_user("u") == []
+
+
+def test_plain_text_never_goes_through_a_proxy(engine, monkeypatch):
+    with reserved(Address.resolve("127.0.0.1:0")) as dead_proxy, serve_in_process(engine) as address:
+        monkeypatch.setenv("grpc_proxy", f"http://{dead_proxy}")
+        monkeypatch.setenv("no_grpc_proxy", "other.invalid")
+        with recsvc.connect(address, retries=0) as db:
+            assert db.document_ids() == []
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "localhost:", "50051", "[::1]", "http://127.0.0.1:50051"])
+def test_an_address_is_a_host_and_a_port(address):
+    with pytest.raises(recsvc.InvalidArgument, match="host:port"):
+        recsvc.connect(address)
 
 
 def test_a_failed_rebuild_raises_its_cause(engine, db):

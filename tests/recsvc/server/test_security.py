@@ -1,16 +1,21 @@
+from pathlib import Path
+
 import grpc
 import pytest
 import trustme
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+from structlog.testing import capture_logs
 
 import recsvc
 from recsvc.server.addresses import Address, reserved
 from recsvc.server.security import load_security
 from recsvc.server.settings import ServerSettings
 from recsvc.wire.methods import METHODS
+from tests.command_line import refusal, run, run_json
 from tests.serving import health, serve_in_process
 
 TOKENS = {"read_token": "r-secret", "write_token": "w-secret", "admin_token": "a-secret"}
+MUTUAL_TLS = "--tls-ca ca --client-cert client --client-key client-key"
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def reaches(address, **options):
 
 
 @pytest.mark.parametrize(
-    ("header", "allowed", "refusal"),
+    ("header", "allowed", "code"),
     [
         (None, set(), "UNAUTHENTICATED"),
         ("Bearer ", set(), "UNAUTHENTICATED"),
@@ -46,13 +51,13 @@ def reaches(address, **options):
         ("Bearer a-secret", {"Recommender", "Catalog", "Admin"}, None),
     ],
 )
-def test_every_call_needs_the_role_of_its_service(engine, header, allowed, refusal):
+def test_every_call_needs_the_role_of_its_service(engine, header, allowed, code):
     engine.reindex = lambda *_, **__: None
     with serve_in_process(engine, **TOKENS) as address, grpc.insecure_channel(address) as channel:
         for method in METHODS:
             call = channel.unary_unary(method.path).future(b"", metadata=header and [("authorization", header)])
             refused = call.code().name if call.code().name in ("UNAUTHENTICATED", "PERMISSION_DENIED") else None
-            assert refused == (None if method.service in allowed else refusal), method.name
+            assert refused == (None if method.service in allowed else code), method.name
 
 
 def test_reflection_needs_a_token_and_health_does_not(engine):
@@ -98,6 +103,46 @@ def test_mutual_tls_serves_only_clients_of_its_authority(engine, pem):
         assert reaches(address, tls_ca=pem["ca"], tls_cert=pem["client"], tls_key=pem["client-key"])
         assert not reaches(address, tls_ca=pem["ca"], tls_cert=pem["stranger"], tls_key=pem["stranger-key"])
         assert not reaches(address, tls_ca=pem["ca"])
+
+
+@pytest.fixture
+def secured(engine, pem, monkeypatch):
+    """The flag that reaches a server with tokens and mutual TLS. The PEM files are in the working folder."""
+    monkeypatch.chdir(pem["ca"].parent)
+    monkeypatch.delenv("RECSVC_TOKEN", raising=False)
+    tls = {"tls_cert": pem["server"], "tls_key": pem["server-key"], "tls_client_ca": pem["ca"]}
+    # The server would log into the output of the command.
+    with capture_logs(), serve_in_process(engine, **tls, **TOKENS) as address:
+        yield f"--server {address}"
+
+
+def test_the_command_line_reaches_a_secured_server_by_flags_variables_or_file(engine, secured, monkeypatch):
+    run(f"delete c {secured} {MUTUAL_TLS} --token w-secret")
+    assert engine.document_ids() == ["a", "b"]
+    Path("client.toml").write_text('tls_ca = "ca"\nclient_cert = "client"\nclient_key = "client-key"')
+    monkeypatch.setenv("RECSVC_TOKEN", "a-secret")
+    assert run_json(f"status {secured} --config client.toml")["documents"]["count"] == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (MUTUAL_TLS, "needs a token"),
+        (f"{MUTUAL_TLS} --token w-secret-typo", "not one of this server's"),
+        (f"{MUTUAL_TLS} --token r-secret", "needs the write role"),
+        ("--token w-secret", "not available"),
+        ("--token w-secret --tls-ca ca", "not available"),
+        ("--token w-secret --tls --client-cert client --client-key client-key", "CERTIFICATE_VERIFY_FAILED"),
+        ("--token w-secret --tls-ca ca --client-cert client", "go together"),
+        ("--token w-secret --tls-ca absent", "can't read absent"),
+        ("--token w-secret --tls-ca client-key", "no PEM certificate"),
+        ("--token w-secret --tls-ca ca --client-cert client --client-key stranger-key", "its unencrypted key"),
+    ],
+)
+def test_the_command_line_names_why_a_secured_server_refuses_it(engine, secured, flags, cause):
+    message = refusal(f"delete c {secured} {flags}")
+    assert cause in message and "secret" not in message
+    assert engine.document_ids() == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(
