@@ -16,6 +16,8 @@ kind: Deployment
 metadata:
   name: recsvc-replicas
 spec:
+  # Cluster DNS and gRPC clients may each keep the list of pods for 30 seconds, so old pods stay that long.
+  minReadySeconds: 60
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:
