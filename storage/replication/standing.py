@@ -52,9 +52,8 @@ class Following(_Note):
     writer: str | None = None
 
     def refusal(self) -> str:
-        return (
-            f"this is a read-only replica; send changes to {_writer_at(self.writer)}, which publishes to {self.source}"
-        )
+        writer = _writer_at(self.writer)
+        return f"this is a read-only replica; send changes to {writer}, which publishes to {self.source}"
 
 
 class Superseded(_Note):
