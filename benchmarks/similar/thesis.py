@@ -103,7 +103,7 @@ def alpha_experiment(sets: list[DataSet]) -> None:
 
 def epsilon_experiment(data: DataSet) -> None:
     """On unreduced 8-bit codes, so that the upper layers have the full dimension to save on."""
-    vectors, settings = narrowed(data.base), DocumentSettings(bits=8, jl="off")
+    vectors, settings = narrowed(data.base), DocumentSettings(bits=8, jl="off").for_count(len(data.base))
     choice = stages.choose_codes(vectors, data.metric, settings, InProcess())
     codes = choice.search.encode(vectors)
     leaders = first_equal_rows(codes)

@@ -62,6 +62,7 @@ def build(
     """
     if len(vectors) < PARALLEL_BUILD or workers.jobs == 1:
         workers = InProcess()
+    settings = settings.for_count(len(vectors))
     progress("choosing codes", 0, 1)
     stored = narrowed(vectors)
     choice = choose_codes(stored, metric, settings, workers)
@@ -146,8 +147,7 @@ def _churn(previous: tuple[DocumentIndex, Ints] | None, metric: str, settings: D
     if previous is None:
         return np.inf
     old, nodes = previous
-    alike = (old.facts["metric"], old.graph.layers[0].degree, old.facts["ef_construction"])
-    if alike != (metric, settings.degree, settings.ef_construction) or len(nodes) <= ALWAYS_EXACT:
+    if (old.facts["metric"], old.graph.layers[0].degree) != (metric, settings.degree) or len(nodes) <= ALWAYS_EXACT:
         return np.inf
     kept = int(np.count_nonzero(nodes >= 0))
     return float(old.facts.get("churn", 0.0) + (old.count - kept + len(nodes) - kept) / len(nodes))

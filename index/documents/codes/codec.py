@@ -108,7 +108,7 @@ def pack(coordinates: Floats, codes: Rows) -> None:
 def _in_blocks(matrix: Rows) -> Rows:
     """[block, pair of inputs, output, 2]: the order in which the kernel reads it."""
     outputs, inputs = matrix.shape
-    blocks, pairs = -(-outputs // layout.PROJECTION_BLOCK), (inputs + 1) // 2
+    blocks, pairs = -(-outputs // layout.PROJECTION_BLOCK), round_up(inputs, 4) // 2
     padded = np.zeros((blocks * layout.PROJECTION_BLOCK, 2 * pairs), np.int8)
     padded[:outputs, :inputs] = matrix
     out = aligned_zeros((blocks, pairs, layout.PROJECTION_BLOCK, 2), np.int8)

@@ -42,9 +42,8 @@ def search_layer(desk: Desk, layer: Layer, above: object, lanes: i64, ef: i64) -
     _begin(desk, lanes, ef)
     desk.cover(layer.space.count)
     width: i64 = min(1 + ef // EF_PER_PICK, MAX_PICKS)
-    expand, desk_address, layer_address = desk.expand, desk.address, layer.address
-    boxed_lanes: object = lanes
-    desk.enter(desk_address, layer_address, above, boxed_lanes)
+    expand, desk_address = desk.expand, desk.address
+    desk.enter(desk_address, layer.address, above, lanes)
     while True:
         picked: i64 = 0
         for lane in range(lanes):
@@ -52,7 +51,7 @@ def search_layer(desk: Desk, layer: Layer, above: object, lanes: i64, ef: i64) -
             picked += _pick(desk, lane, width)
         if not picked:
             return
-        expand(desk_address, layer_address, boxed_lanes)
+        expand(desk_address)
 
 
 def scan(desk: Desk, space: Space, listed: Ints, lanes: i64, ef: i64) -> None:

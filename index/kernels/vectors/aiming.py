@@ -59,7 +59,7 @@ def _project(desk_address: int, codec_address: int) -> None:
     gain = PROJECTED_LENGTH / max(math.sqrt(_squared_length(desk.coordinates, inputs, desk.queries)), 1e-30)
     for axis in range(inputs):
         pairs[axis] = np.int32(np.rint(coordinates[axis] * np.float32(gain)))
-    count = (inputs + 1) // 2
+    count = (inputs + 3) // 4 * 2
     for first in range(0, codec.outputs, PROJECTION_BLOCK):
         simd.project_block(codec.matrix + 2 * count * first, desk.pairs, count, desk.coordinates + 4 * first)
     scale = np.float32(codec.matrix_scale / gain)

@@ -114,12 +114,14 @@ def enter(desk_address: int, layer_address: int, above_address: int, lanes: int)
             seen[left_out] |= 1 << lane
             length += 1
     desk.trail_length, desk.trail_lost = length, 0
+    desk.layer, desk.lanes = layer_address, lanes
 
 
 @Kernel
-def expand(desk_address: int, layer_address: int, lanes: int) -> None:
-    """For each lane, measure the neighbours of its picks that it has not seen."""
-    desk, layer = desk_at(desk_address), layer_at(layer_address)
+def expand(desk_address: int) -> None:
+    """For each lane, measure the neighbours of its picks that it has not seen, in the layer last entered."""
+    desk = desk_at(desk_address)
+    layer, lanes = layer_at(desk.layer), desk.lanes
     picks, fresh_counts, links, degree = int64s(desk.picks), int64s(desk.fresh_counts), layer.links, layer.degree
     for pick in range(lanes * MAX_PICKS):
         if picks[pick] >= 0:
@@ -133,9 +135,12 @@ def expand(desk_address: int, layer_address: int, lanes: int) -> None:
         for pick in range(lane * MAX_PICKS, (lane + 1) * MAX_PICKS):
             if picks[pick] < 0:
                 break
-            neighbours = int32s(links + 4 * degree * picks[pick])
+            own = picks[pick]
+            neighbours = int32s(links + 4 * degree * own)
             for column in range(degree):
                 node = neighbours[column]
+                if node == own:
+                    break
                 marks = seen[node]
                 fresh[total] = node
                 total += marks & bit == 0

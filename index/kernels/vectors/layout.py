@@ -59,5 +59,5 @@ CODEC: Final = _record("inputs outputs centre matrix kind", "scale matrix_scale"
 # A search's scratch memory, described in index/documents/search/desk.py.
 DESK: Final = _record(
     "queries slot_bytes coordinates pairs picks bounds left_out fresh_counts unsorted found found_counts found_stride "
-    "pools pool_stride sizes best_scores seen seen_size trail trail_length trail_limit trail_lost"
+    "pools pool_stride sizes best_scores seen seen_size trail trail_length trail_limit trail_lost layer lanes"
 )

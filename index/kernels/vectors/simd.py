@@ -20,22 +20,24 @@ KEY_BLOCK = 16
 
 @intrinsic
 def project_block(_typing: Any, matrix: Any, values: Any, pairs: Any, out: Any) -> Any:
-    """A block of float32 outputs from `pairs` pairs of int16 inputs. The matrix is int8 [pair, output, 2]."""
+    """A block of float32 outputs from an even number of pairs of int16 inputs. The matrix is int8 [pair, output, 2]."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         emitter = Emitter(context, builder)
-        sums = [emitter.accumulator(I32, 16) for _ in range(PROJECTION_BLOCK // 16)]
-        with cgutils.for_range(builder, args[2]) as loop:
-            pair = emitter.load_one(emitter.at(args[1], loop.index, 4), I32)
-            inputs = builder.bitcast(emitter.spread(pair, 16), ir.VectorType(I16, 32))
-            start = emitter.at(args[0], loop.index, 2 * PROJECTION_BLOCK)
-            for part, total in enumerate(sums):
-                weights = emitter.load(builder.add(start, I64(32 * part)), I8, 32)
-                emitter.add_to(total, emitter.word_pairs(weights, inputs))
+        # Even and odd pairs have their own sums, so that no addition waits for the one before.
+        sums = [[emitter.accumulator(I32, 16) for _ in range(PROJECTION_BLOCK // 16)] for _ in range(2)]
+        with cgutils.for_range_slice(builder, I64(0), args[2], I64(2)) as (even, _):
+            for index, totals in zip((even, builder.add(even, I64(1))), sums, strict=True):
+                pair = emitter.load_one(emitter.at(args[1], index, 4), I32)
+                inputs = builder.bitcast(emitter.spread(pair, 16), ir.VectorType(I16, 32))
+                start = emitter.at(args[0], index, 2 * PROJECTION_BLOCK)
+                for part, total in enumerate(totals):
+                    weights = emitter.load(builder.add(start, I64(32 * part)), I8, 32)
+                    emitter.add_to(total, emitter.word_pairs(weights, inputs))
         kind = ir.VectorType(F32, 16)
-        for part, total in enumerate(sums):
+        for part, halves in enumerate(zip(*sums, strict=True)):
             place = builder.inttoptr(builder.add(args[3], I64(64 * part)), kind.as_pointer())
-            builder.store(builder.sitofp(builder.load(total), kind), place, align=1)
+            builder.store(builder.sitofp(builder.add(*map(builder.load, halves)), kind), place, align=1)
 
     return types.void(types.int64, types.int64, types.int64, types.int64), emit
 

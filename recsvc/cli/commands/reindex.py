@@ -27,7 +27,7 @@ class DocumentFlags:
     epsilon: Annotated[float | None, _documents("The distortion that the JL layers allow.")] = None
     jl: Annotated[Literal["auto", "on", "off"] | None, _documents("Which upper layers are projected.")] = None
     degree: Annotated[int | None, _documents("The most links of a node in the bottom layer.")] = None
-    ef_construction: Annotated[int | None, _documents("How many candidates an insertion looks at.")] = None
+    ef_construction: Annotated[int | None, _documents("An insertion's candidates; with 0 the build chooses.")] = None
     bits: Annotated[int | None, _documents("Bits per coordinate searched; with 0 the build chooses.")] = None
 
 
