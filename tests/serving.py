@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -41,6 +42,12 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return value
+
+
+def freeze(pid):
+    """A signal takes a moment to stop every thread."""
+    os.kill(pid, signal.SIGSTOP)
+    eventually(lambda: all("T (stopped)" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")))
 
 
 def health(address, service=""):

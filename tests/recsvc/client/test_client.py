@@ -16,7 +16,7 @@ import recsvc
 from recsvc.client import connection, splitting
 from recsvc.server import endpoint
 from recsvc.server.addresses import Address, reserved
-from tests.serving import ServerProcess, serve_in_process
+from tests.serving import ServerProcess, freeze, serve_in_process
 
 
 @pytest.fixture
@@ -162,7 +162,7 @@ def test_a_server_that_falls_silent_is_given_up_before_the_deadline(tmp_path, mo
     with ServerProcess(tmp_path) as server, recsvc.connect(server.address, timeout=20, retries=0) as db:
         db.status()
         worker = server.wait_for("worker ready")["pid"]
-        os.kill(worker, signal.SIGSTOP)
+        freeze(worker)
         try:
             with pytest.raises(recsvc.Unavailable, match="ping timeout"):
                 db.status()

@@ -15,7 +15,7 @@ import recsvc
 from recsvc.v1.recommender_pb2 import SimilarDocumentsRequest
 from recsvc.v1.recommender_pb2_grpc import RecommenderStub
 from storage.store import Store
-from tests.serving import ServerProcess, eventually, health
+from tests.serving import ServerProcess, eventually, freeze, health
 
 VECTORS = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
 
@@ -139,7 +139,7 @@ def test_a_frozen_worker_is_replaced_but_not_one_whose_write_waits_for_the_store
         writing.result()
         assert not server.events("worker ended")
 
-        os.kill(server.wait_for("worker ready")["pid"], signal.SIGSTOP)
+        freeze(server.wait_for("worker ready")["pid"])
         assert db.document_ids() == ["slow"]
         assert "worker-0 was stuck" in server.wait_for("worker ended")["error"]
         assert server.metric("recsvc_worker_restarts_total") == 1
