@@ -159,7 +159,10 @@ def test_a_slow_call_ends_at_its_deadline(engine):
 
 def test_a_server_that_falls_silent_is_given_up_before_the_deadline(tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "PING_MILLISECONDS", 500)
-    with ServerProcess(tmp_path) as server, recsvc.connect(server.address, timeout=20, retries=0) as db:
+    with (
+        ServerProcess(tmp_path, "--drain-timeout=0") as server,
+        recsvc.connect(server.address, timeout=20, retries=0) as db,
+    ):
         db.status()
         worker = server.wait_for("worker ready")["pid"]
         freeze(worker)
