@@ -15,8 +15,9 @@ from storage.errors import Damaged
 
 PRIVATE_FILE: Final = 0o600
 PRIVATE_FOLDER: Final = 0o700
-# Address space only. It is fixed because resizing a map invalidates open transactions.
-MAP_SIZE: Final = 1 << 42
+# Address space past a file's end, for small writes and for the tree's own pages.
+SPARE_MAP_BYTES: Final = 64 << 20
+_NOT_THE_FILES_FAULT: Final = (errno.EACCES, errno.EPERM, errno.EMFILE, errno.ENFILE)
 # Big values are stored in pieces. LMDB holds each in memory until it commits, and at this size malloc reuses that.
 PIECE_BYTES: Final = 8 << 20
 
@@ -79,15 +80,29 @@ def environment(path: Path, writable: bool = False) -> Iterator[lmdb.Environment
     LMDB's own lock table is off, and callers make sure that nobody else has a changing file open. So there are no
     stale readers to clear, and neither forks nor equal process ids in two containers matter.
     """
+    size = SPARE_MAP_BYTES + (path.stat().st_size if path.exists() else 0)
     try:
         with lmdb.open(
-            str(path), MAP_SIZE, subdir=False, readonly=not writable, mode=PRIVATE_FILE, lock=False, lib_version=0
+            str(path), size, subdir=False, readonly=not writable, mode=PRIVATE_FILE, lock=False, lib_version=0
         ) as env:
             yield env
     except lmdb.Error as error:
         # LMDB's own codes are negative. It reports a short write, as on a full disk, as EIO.
         code = getattr(error, "code", 0)
-        if writable and code > 0:
+        if code in _NOT_THE_FILES_FAULT or (writable and code > 0):
             code = errno.ENOSPC if code == errno.EIO else code
             raise OSError(code, os.strerror(code), str(path)) from error
         raise Damaged(path, str(error).removeprefix(f"{path}: ")) from error
+
+
+def used_bytes(env: lmdb.Environment) -> int:
+    return (env.info()["last_pgno"] + 1) * env.stat()["psize"]
+
+
+def writing(env: lmdb.Environment, size: int) -> lmdb.Transaction:
+    """A transaction with room for values of this size in all. No other may be open, since the map may move."""
+    # A value that just overflows a page takes two.
+    needed = used_bytes(env) + 4 * size + SPARE_MAP_BYTES // 2
+    if needed > env.info()["map_size"]:
+        env.set_mapsize(2 * needed)
+    return env.begin(write=True)

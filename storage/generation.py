@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storage.errors import Damaged
-from storage.files import PIECE_BYTES, checksum_of, environment, sync
+from storage.files import PIECE_BYTES, checksum_of, environment, sync, writing
 from storage.manifest import GenerationFile
 
 # Smaller arrays are copied: mapping would cost them a page of padding.
@@ -58,10 +58,11 @@ def write_generation(path: Path, generation: Generation) -> tuple[int, str]:
                 piece = raw[start : start + PIECE_BYTES]
                 pieces.append((_put_aligned(path, _key(name, number), piece), len(piece)))
         layout[name] = {"dtype": array.dtype.str, "shape": array.shape, "pieces": pieces}
-    with environment(path, writable=True) as env, env.begin(write=True) as txn:
+    header = json.dumps({"arrays": layout, "facts": generation.facts}).encode()
+    with environment(path, writable=True) as env, writing(env, len(header) + sum(map(len, small.values()))) as txn:
         for key, raw in small.items():
             txn.put(key, raw)
-        txn.put(b"header", json.dumps({"arrays": layout, "facts": generation.facts}).encode())
+        txn.put(b"header", header)
     sync(path.parent)
     with path.open("rb") as file:
         return path.stat().st_size, checksum_of(file)
@@ -95,7 +96,7 @@ def _put_aligned(path: Path, key: bytes, piece: memoryview) -> int:
     # Opened for each piece, or the whole file would end up mapped, and count as the rebuild's memory.
     with environment(path, writable=True) as env:
         page = env.stat()["psize"]
-        with env.begin(write=True) as txn:
+        with writing(env, len(piece)) as txn:
             txn.put(key, bytes(page - PAGE_HEADER_BYTES) + piece)
         with env.begin(buffers=True) as txn:
             address = np.frombuffer(txn.get(key) or b"", np.uint8).ctypes.data

@@ -20,7 +20,7 @@ import pyarrow as pa
 import xxhash
 
 from storage.errors import Damaged
-from storage.files import PIECE_BYTES, checked, environment, sync, with_checksum
+from storage.files import PIECE_BYTES, checked, environment, sync, used_bytes, with_checksum, writing
 
 
 class Kind(IntEnum):
@@ -64,7 +64,7 @@ def open_segment(path: Path, first_write: int, writable: bool = False) -> Iterat
     if not path.is_file() or not path.stat().st_size:
         raise Damaged(path, "it is missing or empty")
     with environment(path, writable) as env:
-        if path.stat().st_size < _used_bytes(env):
+        if path.stat().st_size < used_bytes(env):
             raise Damaged(path, "it is cut short")
         yield Segment(env, path, first_write)
 
@@ -120,7 +120,7 @@ class Segment:
     def extend(self, exported: bytes) -> None:
         """Add those of the writes that are new, in one transaction."""
         rest, last = memoryview(exported), self.last
-        with self._env.begin(write=True) as txn:
+        with writing(self._env, len(exported)) as txn:
             while rest:
                 header = self._decode(rest[:_RECORD_BYTES])
                 stream, rest = rest[_RECORD_BYTES:][: header.size], rest[_RECORD_BYTES + header.size :]
@@ -135,8 +135,8 @@ class Segment:
 
     def _end_at(self, last: Header) -> None:
         # LMDB may leave freed pages at the end unwritten, which would look like a truncated file.
-        if self._path.stat().st_size < _used_bytes(self._env):
-            os.truncate(self._path, _used_bytes(self._env))
+        if self._path.stat().st_size < used_bytes(self._env):
+            os.truncate(self._path, used_bytes(self._env))
             sync(self._path)
         self.last = last
 
@@ -199,7 +199,7 @@ class _PieceWriter(io.RawIOBase):
         return size
 
     def commit(self, also: dict[bytes, bytes]) -> None:
-        with self._env.begin(write=True) as txn:
+        with writing(self._env, len(self._piece)) as txn:
             txn.put(_piece_key(self._number, self._index), self._piece)
             for key, value in also.items():
                 txn.put(key, value)
@@ -217,7 +217,3 @@ def _header_key(number: int) -> bytes:
 
 def _piece_key(number: int, index: int) -> bytes:
     return b"p" + number.to_bytes(8) + index.to_bytes(4)
-
-
-def _used_bytes(env: lmdb.Environment) -> int:
-    return (env.info()["last_pgno"] + 1) * env.stat()["psize"]

@@ -1,15 +1,15 @@
 """Fetching rows of uneven length from one run of bytes."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from index.kernels.caching import cached_njit
 from index.kernels.memory import prefetch
 
 AHEAD = 16
 
 
-@njit(cache=True)
+@cached_njit()
 def join_rows(data: NDArray[np.uint8], offsets: NDArray[np.int64], rows: NDArray[np.int32]) -> NDArray[np.uint8]:
     """The bytes of the given rows, each followed by a zero byte. Row -1 is empty."""
     size = len(rows)

@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from index.kernels.caching import cached_njit
 from index.kernels.memory import prefetch
 
 FRACTION_BITS = 30
@@ -32,7 +33,7 @@ BLOCK = ir.VectorType(I64, LANES)
 
 
 # Without Numba's allocator, a call doesn't allocate a reference count for each array.
-_in_place = njit(cache=True, _nrt=False)
+_in_place = cached_njit(_nrt=False)
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -155,7 +156,7 @@ def multiply_rows(offsets: Int64s, entries: Int64s, vector: Int64s, dense: NDArr
         dense[uint64(entry & COLUMN)] = 0
 
 
-@njit(cache=True)
+@cached_njit()
 def multiply_entries(left: Int64s, right: Int64s) -> Int64s:
     """Of two rows with the same columns."""
     products = np.empty(len(left), np.int64)

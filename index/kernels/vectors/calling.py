@@ -14,6 +14,7 @@ import numpy as np
 from numba import from_dtype, njit, types
 from numba.extending import intrinsic
 
+from index.kernels.caching import cached_njit
 from index.kernels.vectors import layout
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -37,7 +38,7 @@ class Kernel:
         """The machine code itself. It skips Numba's dispatch, so arguments must have exactly the declared types."""
         hints = self._function.__annotations__
         arguments = tuple(_ARGUMENT_TYPES[hints[name]] for name in hints if name != "return")
-        entry: Callable[..., Any] = njit(cache=True, **_OPTIONS)(self._function).compile(arguments)
+        entry: Callable[..., Any] = cached_njit(**_OPTIONS)(self._function).compile(arguments)
         return entry
 
 
