@@ -15,7 +15,8 @@ def test_copies_of_one_vector_harm_no_other_and_all_come_up(metric):
     indexed = Indexed(np.concatenate([others, np.repeat(others[:1], 500, axis=0)]), metric)
     assert indexed.facts["search"] != "exact"
     assert indexed.recall(embeddings(600, seed=1)) >= 0.95
-    assert indexed.recall(others[:1], k=100) >= 0.95
+    # By the dot product, 141 longer vectors come before the copies.
+    assert indexed.recall(others[:1], k=700) >= 0.95
     assert indexed.recall(others[:1] + embeddings(20, seed=2) / 10, mask=indexed.built.order % 2 == 1) >= 0.95
 
 
