@@ -10,6 +10,7 @@ from recsvc.client.splitting import cuts
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
 from recsvc.model.arguments import (
+    as_basket,
     as_count,
     as_floats,
     as_id,
@@ -80,7 +81,7 @@ def recommend(
     if user_id is not None:
         request.user_id = as_id(user_id, "the user id")
     if not _is_empty(basket):
-        request.basket.extend(as_ids(basket, "basket"))
+        request.basket.extend(as_basket(basket))
     _put_shared(request, k, filter, exclude, None, options)
     return request
 

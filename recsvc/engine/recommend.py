@@ -13,8 +13,7 @@ from recsvc.engine.ranking import FEW_EXCLUDED, NOTHING, Wanted, as_lists, ask_a
 from recsvc.engine.shopper import Shopper
 from recsvc.engine.user_view import UserView
 from recsvc.errors import InvalidArgument
-from recsvc.model import limits
-from recsvc.model.arguments import as_id, as_ids
+from recsvc.model.arguments import as_basket, as_id, as_ids
 from recsvc.model.results import Hits, Reason, Source
 
 # Similar documents are sought for this many of the shopper's latest items.
@@ -45,7 +44,7 @@ class RecommendRequest:
         self._narrowed: tuple[Wanted, Offer] | None = None
 
     def answer(self, user_id: object, basket: object) -> Hits:
-        items = [] if type(basket) is tuple and not basket else as_ids(basket, "basket", limits.QUERY_IDS)
+        items = [] if type(basket) is tuple and not basket else as_basket(basket)
         if user_id is None and not items:
             raise InvalidArgument("the user id is empty and there is no basket; give one or both")
         shopper = Shopper(self._users, None if user_id is None else as_id(user_id, "the user id"), items)

@@ -65,6 +65,13 @@ def as_ids(values: Any, what: str, limit: int | None = None) -> list[str]:
     return [as_id(value, name) for value in listed]
 
 
+def as_basket(values: Any) -> list[str]:
+    if isinstance(values, Integral):
+        # It is k, given in the basket's place, far more often than an id.
+        raise InvalidArgument(f"the basket is a lone number; give k={values}, or basket=[{values}]")
+    return as_ids(values, "basket", limits.QUERY_IDS)
+
+
 def as_utf8(text: str, what: str) -> bytes:
     try:
         return text.encode()
@@ -116,6 +123,8 @@ def as_floats(values: Any, axes: int) -> NDArray[np.float32]:
             with np.errstate(over="ignore"):
                 values = array.astype(np.float32, order="C", casting="same_kind")
         except (TypeError, ValueError):
+            if isinstance(values, str):
+                raise InvalidArgument("a vector can't be text; give an id as ids=, and a text as text=") from None
             raise InvalidArgument("vectors must hold numbers, and all have the same dimension") from None
     floats: NDArray[np.float32] = values
     if floats.ndim != axes:

@@ -85,7 +85,7 @@ def as_scalar(value: object, attribute: str) -> Scalar:
         return int(value)
     if isinstance(value, float | Real | Decimal):
         if not math.isfinite(value):
-            raise InvalidArgument(f"the value of {attribute!r} is NaN or infinite")
+            raise InvalidArgument(f"the value of {attribute!r} is NaN or infinite; a missing one is None")
         return float(value)
     raise InvalidArgument(f"the value of {attribute!r} must be text, a number or a boolean, not {type(value).__name__}")
 

@@ -9,7 +9,8 @@ from recsvc.files.sheet import Sheet
 
 def read_parquet(source: Source, request: Request) -> Sheet:
     # Parquet is read from its end, which a gzip stream can't do.
-    file = pq.ParquetFile(pa.BufferReader(source.bytes().read()) if source.gzipped else source.bytes())
+    content = pa.BufferReader(source.bytes().read()) if source.gzipped else source.bytes()
+    file = pq.ParquetFile(content, page_checksum_verification=True)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
     wanted = [name for name in names if request.wants(name)]
     columns = {}

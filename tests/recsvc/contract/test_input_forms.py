@@ -98,3 +98,10 @@ def test_a_wrong_type_gets_an_error_of_ours(db):
     ):
         with pytest.raises(recsvc.InvalidArgument):
             call()
+
+
+def test_arguments_in_the_wrong_place_get_a_hint(db):
+    with pytest.raises(recsvc.InvalidArgument, match="k=5"):
+        db.recommend("anna", 5)
+    with pytest.raises(recsvc.InvalidArgument, match="text="):
+        db.similar("green tea")

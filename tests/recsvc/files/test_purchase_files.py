@@ -309,3 +309,10 @@ def test_a_form_that_first_comes_up_far_down_a_file_is_read_as_at_its_top(read, 
         "weight": 1234.5,
         "event_id": None,
     }
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(read, tmp_path):
+    table = pa.table({"user": ["anna", "bert", "cleo"], "item": ["x", "y", "z"]})
+    pq.write_table(table, tmp_path / "sound", compression="none", write_page_checksum=True)
+    with pytest.raises(InvalidArgument, match="checksum"):
+        read((tmp_path / "sound").read_bytes().replace(b"bert", b"bart"), "orders.parquet")
