@@ -61,7 +61,7 @@ def measure(*arguments: object) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
 
     print("| File | Size | Reader alone | Import | Ratio | Ratio of CPU time | Peak memory |")

@@ -1,13 +1,15 @@
 """Parquet, whose columns come with types."""
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recsvc.files.readers.source import Request, Source
 from recsvc.files.sheet import Sheet
 
 
 def read_parquet(source: Source, request: Request) -> Sheet:
+    # Slow to import, and most files are CSV.
+    import pyarrow.parquet as pq
+
     # Parquet is read from its end, which a gzip stream can't do.
     content = pa.BufferReader(source.bytes().read()) if source.gzipped else source.bytes()
     file = pq.ParquetFile(content, page_checksum_verification=True)
