@@ -179,7 +179,8 @@ class _PieceWriter(io.RawIOBase):
         self._env = env
         self._number = number
         self._index = 0
-        self._piece = bytearray()
+        # Filled again and again, since fresh memory would cost more than the writing.
+        self._piece = io.BytesIO()
         self.size = 0
         self.digest = xxhash.xxh3_64()
 
@@ -191,20 +192,20 @@ class _PieceWriter(io.RawIOBase):
         size = len(rest)
         self.digest.update(rest)
         self.size += size
-        while len(rest) > (room := PIECE_BYTES - len(self._piece)):
-            self._piece += rest[:room]
+        while len(rest) > (room := PIECE_BYTES - self._piece.tell()):
+            self._piece.write(rest[:room])
             rest = rest[room:]
             self.commit({})
-        self._piece += rest
+        self._piece.write(rest)
         return size
 
     def commit(self, also: dict[bytes, bytes]) -> None:
-        with writing(self._env, len(self._piece)) as txn:
-            txn.put(_piece_key(self._number, self._index), self._piece)
+        with self._piece.getbuffer()[: self._piece.tell()] as piece, writing(self._env, len(piece)) as txn:
+            txn.put(_piece_key(self._number, self._index), piece)
             for key, value in also.items():
                 txn.put(key, value)
         self._index += 1
-        self._piece.clear()
+        self._piece.seek(0)
 
 
 def _encoded(header: Header) -> bytes:

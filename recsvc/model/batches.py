@@ -117,11 +117,7 @@ def id_column(values: Any, field: str, optional: bool = False) -> Any:
     column = _arrow(values, lambda kind: _is_text(kind) or pa.types.is_integer(kind))
     if column is not None:
         column = column.cast(TEXT)
-        if optional and column.null_count == len(column):
-            return column
-        sizes = pc.min_max(pc.binary_length(column)).as_py()
-        complete = optional or not column.null_count
-        if complete and 0 < (sizes["min"] or 0) <= sizes["max"] <= limits.ID_BYTES and not _has_nul(column):
+        if (optional or not column.null_count) and all(map(_are_ids, column.chunks)):
             return column
     return pa.array(_each(values, field, checked), TEXT)
 
@@ -193,10 +189,15 @@ def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
-def _has_nul(column: pa.ChunkedArray) -> bool:
-    # Scanning the raw bytes is far quicker than a search in each string, which then has the last word.
-    in_bytes = any(not np.frombuffer(chunk.buffers()[2] or b"", np.uint8).all() for chunk in column.chunks)
-    return in_bytes and bool(pc.any(pc.match_substring(column, "\0")).as_py())
+def _are_ids(texts: pa.Array) -> bool:
+    """Those that aren't null. Arrow's own buffers are far quicker to go through than the strings."""
+    if texts.null_count == len(texts):
+        return True
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    sizes = np.diff(bounds)[texts.is_valid().to_numpy(zero_copy_only=False) if texts.null_count else slice(None)]
+    content = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    return bool(sizes.min() > 0 and sizes.max() <= limits.ID_BYTES and content.min() > 0)
 
 
 def _refuse_first(wrong: Any, field: str, cause: str) -> None:

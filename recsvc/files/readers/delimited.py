@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import reduce
 from itertools import islice
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from recsvc.errors import InvalidArgument
+from recsvc.files.options import Progress
 from recsvc.files.readers.layout import ROW_BYTES, Layout, find_layout, is_blank
 from recsvc.files.readers.source import Request, Source
 from recsvc.files.sheet import Sheet
@@ -24,6 +25,7 @@ from recsvc.files.values.text import ROWS_TRIED, bytes_of, plain_type
 from recsvc.model.batches import TEXT
 
 _ROWS_PER_BATCH: Final = 50_000
+_BATCHES_AHEAD: Final = 48
 _TOTALS: Final = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
@@ -63,61 +65,68 @@ def read_delimited(source: Source, request: Request) -> Sheet:
 
 
 def _blocks(layout: Layout, request: Request) -> list[_Block]:
-    if layout.padded:
-        return _tidied_beside(_padded_batches(layout), layout, request)
     if not (first_rows := [cells for _, cells in islice(layout.rows(), ROWS_TRIED)]):
         return []
-    types = [
-        plain_type(_text_column(cells, layout), request.plain_types(name, layout.delimiter))
-        for name, cells in zip(layout.names, zip(*first_rows, strict=True), strict=True)
-    ]
-    if set(types) != {TEXT}:
-        # Parsing numbers and times at once takes half the memory of going by way of text.
+    types = {
+        at: plain_type(
+            _text_column([cells[at] for cells in first_rows], layout), request.plain_types(name, layout.delimiter)
+        )
+        for at, name in enumerate(layout.names)
+        if request.wants(name)
+    }
+    if any(kind != TEXT for kind in types.values()):
+        # Numbers and times take a fraction of the memory of their text.
         with suppress(pa.ArrowInvalid):
-            return _tidied_beside(_batches(layout, types), layout, request)
+            return _read_as(types, layout, request.progress)
     try:
-        return _tidied_beside(_batches(layout, [TEXT] * len(types)), layout, request)
+        return _read_as(dict.fromkeys(types, TEXT), layout, request.progress)
     except pa.ArrowInvalid:
         # Walking the rows raises the same fault with its line.
         deque(layout.rows(), maxlen=0)
         raise
 
 
-def _tidied_beside(batches: Iterator[pa.RecordBatch], layout: Layout, request: Request) -> list[_Block]:
-    """Other threads tidy each batch while the next is parsed."""
-    wanted = [at for at, name in enumerate(layout.names) if request.wants(name)]
-    with ThreadPoolExecutor(2) as beside:
-        blocks = []
-        for batch in batches:
-            blocks.append(beside.submit(_tidied, batch, layout, wanted))
-            layout.source.report(request.progress)
+def _read_as(types: dict[int, pa.DataType], layout: Layout, progress: Progress) -> list[_Block]:
+    """The columns at the given places. Another thread finishes each batch while the next is parsed."""
+    blocks: list[Future[_Block]] = []
+    with ThreadPoolExecutor(1) as beside:
+        for batch in _padded_batches(layout) if layout.padded else _batches(layout):
+            blocks.append(beside.submit(_finished, batch, layout, types))
+            if len(blocks) > _BATCHES_AHEAD:
+                blocks[-_BATCHES_AHEAD].result()
+            layout.source.report(progress)
         return [block.result() for block in blocks]
 
 
-def _tidied(batch: pa.RecordBatch, layout: Layout, wanted: list[int]) -> _Block:
+def _finished(batch: pa.RecordBatch, layout: Layout, types: dict[int, pa.DataType]) -> _Block:
     columns, has_line_break = batch.columns, False
     for at, cells in enumerate(columns):
-        if cells.type == TEXT and not _is_bare(cells):
+        if not _is_bare(cells):
+            cells.validate(full=True)
             has_line_break = has_line_break or _has_line_break(cells)
             columns[at] = cells if layout.exported else _trimmed(cells)
     filler = _filler_rows(columns, layout.names)
     ends_in_totals = None if filler.all() else _looks_like_totals(columns, -1 - int(filler[::-1].argmin()))
-    kept = {
-        at: unguarded(columns[at]) if layout.exported and columns[at].type == TEXT else columns[at] for at in wanted
-    }
+    if filler.any():
+        columns = [pc.if_else(filler, pa.scalar(None, TEXT), cells) for cells in columns]
+    kept = {at: (unguarded(columns[at]) if layout.exported else columns[at]).cast(kind) for at, kind in types.items()}
     return _Block(kept, filler, ends_in_totals, has_line_break)
 
 
-def _batches(layout: Layout, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
-    keys = [str(at) for at in range(len(types))]
+def _batches(layout: Layout) -> Iterator[pa.RecordBatch]:
+    keys = [str(at) for at in range(len(layout.names))]
     yield from csv.open_csv(
         layout.source.bytes(),
         csv.ReadOptions(
             block_size=ROW_BYTES, skip_rows=layout.head_lines, column_names=keys, encoding=layout.source.encoding
         ),
         csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
+        # `_finished` checks the text that is more than ASCII.
         csv.ConvertOptions(
-            column_types=dict(zip(keys, types, strict=True)), null_values=_nulls(layout), strings_can_be_null=True
+            column_types=dict.fromkeys(keys, TEXT),
+            null_values=_nulls(layout),
+            strings_can_be_null=True,
+            check_utf8=False,
         ),
     )
 
@@ -170,8 +179,7 @@ def _filler_rows(columns: list[pa.Array], names: list[str]) -> NDArray[np.bool_]
     if all(cells.null_count for cells in columns):
         filler |= reduce(pc.and_, (cells.is_null() for cells in columns)).to_numpy(zero_copy_only=False)
     named = [(cells, pa.scalar(name, TEXT)) for cells, name in zip(columns, names, strict=True) if name]
-    is_text = all(cells.type == TEXT for cells in columns)
-    if is_text and len(named) > 1 and all(pc.any(pc.equal(*pair)).as_py() for pair in named):
+    if len(named) > 1 and all(pc.any(pc.equal(*pair)).as_py() for pair in named):
         repeats = reduce(pc.and_, (pc.equal(*pair) for pair in named))
         filler |= repeats.fill_null(False).to_numpy(zero_copy_only=False)
     return filler
@@ -189,7 +197,6 @@ def _named(layout: Layout, columns: dict[int, pa.ChunkedArray]) -> dict[str, pa.
 
 
 def _looks_like_totals(columns: list[pa.Array], row: int) -> bool:
-    texts = [cells[row].as_py() or "" for cells in columns if cells.type == TEXT]
-    words = [text for text in texts if any(map(str.isalpha, text))]
-    has_gap = not all(cells[row].is_valid for cells in columns)
-    return has_gap and len(words) == 1 and _TOTALS.fullmatch(words[0]) is not None
+    texts = [cells[row].as_py() for cells in columns]
+    words = [text for text in texts if text and any(map(str.isalpha, text))]
+    return None in texts and len(words) == 1 and _TOTALS.fullmatch(words[0]) is not None
