@@ -98,7 +98,9 @@ def cost_floors(queries: Floats, rows: Rows, metric: int) -> Floats:
 
 def _with_two_columns(rows: Rows, metric: int) -> Floats:
     out = np.zeros((len(rows), rows.shape[1] + 2), np.float32)
-    out[:, :-2] = rows / lengths(rows)[:, None] if metric == COSINE else rows
+    out[:, :-2] = rows
+    if metric == COSINE:
+        out /= lengths(rows).astype(np.float32)[:, None]
     return out
 
 

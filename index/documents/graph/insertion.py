@@ -26,7 +26,7 @@ from index.kernels.vectors.layout import LANES, MAX_PICKS
 GRAPH_PER_BATCH: Final = 24
 INSERTED_PER_BATCH: Final = 8
 MAX_BATCH: Final = 1 << 17
-SMALLEST_TASK: Final = 256
+SMALLEST_TASK: Final = 64
 TARGETS_AT_ONCE: Final = 4096
 
 

@@ -30,13 +30,16 @@ def repair(shared: dict[str, Shared], facts: Facts, workers: Workers, may_replac
     if "twins" in shared:
         leaders = leaders[shared["twins"].array() == 0]
     doubtful, last_lost = leaders, leaders[:0]
+    inbound: Any = None
     for _ in range(ROUNDS):
         tasks = [(shared, facts, part) for part in np.array_split(doubtful, workers.jobs)]
         lost = np.concatenate(list(workers.map(find_lost, tasks)))
         if not len(lost) or np.array_equal(lost[:, 0], last_lost):
             return
         last_lost = lost[:, 0]
-        _link_lost(links, lost, may_replace)
+        if inbound is None:
+            inbound = np.bincount(links[links != np.arange(len(links))[:, None]], minlength=len(links))
+        _link_lost(links, inbound, lost, may_replace)
         doubtful = leaders if len(leaders) <= RECHECKED else last_lost
 
 
@@ -75,10 +78,9 @@ def _nearest(desk: Desk, lane: i64) -> list[int]:
     return [beam.node_of(desk.pools[first + min(place, last)]) for place in range(SOURCES)]
 
 
-def _link_lost(links: Ints, lost: Ints, may_replace: bool) -> None:
+def _link_lost(links: Ints, inbound: Any, lost: Ints, may_replace: bool) -> None:
     """A source gives one link a round, since that one often leads to the others that were lost there."""
     used: set[int] = set()
-    inbound: Any = None
     for node, *sources in lost.tolist():
         if sources[0] in used:
             continue
@@ -90,10 +92,9 @@ def _link_lost(links: Ints, lost: Ints, may_replace: bool) -> None:
         if with_room:
             column = row.index(source)
         else:
-            if inbound is None:
-                inbound = np.bincount(links[links != np.arange(len(links))[:, None]], minlength=len(links))
             # The link whose end has the most other ways in makes room.
             column = int(inbound[row].argmax())
             inbound[row[column]] -= 1
         links[source, column] = node
+        inbound[node] += 1
         used.add(sources[0])
