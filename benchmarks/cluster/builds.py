@@ -20,9 +20,9 @@ import numpy as np
 import psutil
 
 import recsvc
+from benchmarks.output import print_columns
 from benchmarks.recommend.purchases import Purchases
 from benchmarks.recommend.synthetic import power_law_histories
-from benchmarks.recommend.tables import print_columns
 from benchmarks.similar.data import DataSet, recall
 from storage.store import Store
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import recsvc
-from benchmarks.recommend.tables import print_columns
+from benchmarks.output import print_columns
 from tests.serving import ServerProcess, eventually
 
 WRITES = 40

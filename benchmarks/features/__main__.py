@@ -19,7 +19,7 @@ from pyarrow import parquet
 import recsvc
 from benchmarks.features import calls
 from benchmarks.features.shop import Shop, make_shop
-from benchmarks.recommend.tables import print_columns
+from benchmarks.output import print_columns
 from tests.serving import ServerProcess
 
 SIZES = {"5,000 x 1,536": (5_000, 1_536), "50,000 x 768": (50_000, 768)}

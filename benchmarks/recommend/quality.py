@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 import recsvc
+from benchmarks.output import print_columns
 from benchmarks.recommend import peers
 from benchmarks.recommend.purchases import LIST_LENGTH, Purchases, add_folders, load
-from benchmarks.recommend.tables import print_columns
 from recsvc.evaluation.metrics import mark
 
 PEERS = {

@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 
 import recsvc
+from benchmarks.output import print_columns
 from benchmarks.recommend.purchases import Purchases
 from benchmarks.recommend.synthetic import power_law_histories
-from benchmarks.recommend.tables import print_columns
 
 SAMPLING_SECONDS = 0.5
 

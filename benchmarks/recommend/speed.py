@@ -9,9 +9,9 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 import recsvc
+from benchmarks.output import print_columns
 from benchmarks.recommend import peers
 from benchmarks.recommend.purchases import LIST_LENGTH, Purchases, add_folders, load
-from benchmarks.recommend.tables import print_columns
 
 # The length of ALS's training has no bearing on its speed afterwards.
 PEERS = {"implicit BM25": peers.bm25, "implicit ALS": partial(peers.als, iterations=1)}

@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
 
 import recsvc
-from benchmarks.recommend.tables import print_columns
+from benchmarks.output import DOCS, print_columns
 from index.users.calibration import Calibration
 from recsvc.knn import cache_friendly_order, unit_vectors
 
@@ -28,7 +28,7 @@ K = 10
 TARGET_RECALL = 0.9
 JUDGED_ROWS = 2000
 OURS = "recsvc"
-PLOT = Path(__file__).parents[2] / "docs" / "knn-graph-time.svg"
+PLOT = DOCS / "knn-graph-time.svg"
 
 
 def nn_descent(matrix: Matrix, jobs: int) -> Any:

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import recsvc
+from benchmarks.output import print_table
 from benchmarks.similar.data import DataSet
-from benchmarks.similar.output import print_table
 from benchmarks.similar.peers import REFERENCE
 from recsvc.rebuild.pool import usable_cores
 

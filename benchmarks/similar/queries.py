@@ -14,9 +14,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import recsvc
+from benchmarks.output import DOCS, print_table
 from benchmarks.similar.data import DataSet, recall
-from benchmarks.similar.output import DOCS, Plots, plot_recall_curves, print_table
 from benchmarks.similar.peers import FAISS_FLAT, REFERENCE, Search, index_file, peers_for
+from benchmarks.similar.plots import Plots, plot_recall_curves
 from benchmarks.similar.racing import Runner, race
 
 OURS = "recsvc"

@@ -15,8 +15,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
+from benchmarks.output import DOCS, print_table
 from benchmarks.similar.data import DataSet
-from benchmarks.similar.output import DOCS, Plots, plot_recall_curves, print_table
+from benchmarks.similar.plots import Plots, plot_recall_curves
 from benchmarks.similar.racing import Runner, race
 from index.building import InProcess, no_progress
 from index.documents import build as stages

@@ -1,20 +1,12 @@
-"""Markdown tables and plots."""
+"""Plots of recall against speed."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-DOCS = Path(__file__).parents[2] / "docs"
-
 # A plot's title, then each line's label, then its x and y values.
 Plots = dict[str, dict[str, tuple[Sequence[float], Sequence[float]]]]
-
-
-def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    for row in header, ["---"] * len(header), *rows:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)
 
 
 def plot_recall_curves(plots: Plots, path: Path, least_recall: float = 0.8) -> None:
