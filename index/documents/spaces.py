@@ -14,6 +14,7 @@ Rows: TypeAlias = NDArray[Any]
 
 # Whole arrays are worked through in pieces of about this many values, which stay in cache.
 CHUNK_VALUES: Final = 1 << 19
+SHORTEST_SHARE: Final = 0.05
 
 
 def address_of(array: NDArray[Any]) -> int:
@@ -52,13 +53,18 @@ def lengths(rows: Rows) -> NDArray[np.float64]:
 def euclidean(vectors: Rows, metric: str) -> tuple[Rows, str]:
     """The points, and their metric, that links are chosen and pruned on.
 
-    For the dot product an extra coordinate gives all vectors one length. A query has 0 there, so the nearer a point
-    is to it, the larger their product.
+    For the dot product they are the vectors inverted in a sphere, x / |x|^2 (Zhou et al., NeurIPS 2019). The long
+    vectors, which win the searches, then lie next to each other around the origin.
     """
     if metric != "dot":
         return vectors, metric
-    squares = np.square(lengths(vectors))
-    return np.concatenate([vectors, np.sqrt(squares.max() - squares)[:, None]], axis=1, dtype=np.float32), "l2"
+    own = lengths(vectors)
+    # The shortest are put on the sphere, or they would stretch the space without bound.
+    radius = np.quantile(own[own > 0], SHORTEST_SHARE) if own.any() else 1.0
+    factors = radius / np.maximum(own, radius) / np.where(own > 0, own, 1)
+    points = np.multiply(vectors, factors[:, None], out=np.empty(vectors.shape, np.float32), casting="same_kind")
+    points[own == 0, 0] = 1
+    return points, "l2"
 
 
 def round_up(value: int, multiple: int) -> int:
