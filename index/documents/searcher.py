@@ -16,6 +16,9 @@ from index.documents.stored import load_graph
 
 # Keeping a pool sorted takes about ef^2 moves, and this many take as long as an exact score. It matters for large k.
 MOVES_PER_SCORE: Final = 40
+# A query far from all documents has many nearly as good as its best, and is searched again this much wider.
+FAR_WIDENING: Final = 4
+LEAST_FAR_EF: Final = 200
 
 
 class DocumentIndex:
@@ -63,6 +66,12 @@ class DocumentIndex:
                 short = nodes[:, -1] < 0
                 nodes[short], scores[short] = self._exact.search(queries[short], k)
         self._desks.give_back(desk)
+        # A narrow filter lowers scores by itself, and is searched widely anyway.
+        if ef is None and 2 * matches >= self.count:
+            far = self._plan.far_queries(queries, scores, self.graph.vectors.metric)
+            if far:
+                wider = max(FAR_WIDENING * effort.ef, LEAST_FAR_EF)
+                nodes[far], scores[far] = self.search(queries[far], k, allowed, wider)
         return nodes, scores
 
 

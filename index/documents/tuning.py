@@ -10,7 +10,7 @@ from index.building import Facts, Shared, Workers
 from index.documents.sample import DEEP_QUERIES, QUERIES, Sample
 from index.documents.search.desk import Desk
 from index.documents.search.graph import Graph
-from index.documents.search.plan import MIN_EF, Effort
+from index.documents.search.plan import MIN_EF, Effort, comparable
 from index.documents.spaces import Floats, Ints
 from index.documents.stored import load_graph
 
@@ -23,6 +23,8 @@ MARGIN: Final = 3.5
 RERANK_SHARE: Final = 0.1
 # In an index this small a search costs less than its call, so half of the allowed misses are given up for safety.
 SMALL_INDEX: Final = 30_000
+# A query is far from the documents if its k-th score is as low as for this share of the sample.
+FAR_SHARE: Final = 0.01
 FEWEST_QUERIES: Final = 16
 # With a pool above this share of the documents, exact search is no slower.
 WIDEST_SHARE: Final = 0.1
@@ -61,7 +63,7 @@ class Trial:
 def tune(
     shared: dict[str, Shared], facts: Facts, sample: Sample, leaders: Ints, target: float, workers: Workers
 ) -> list[Facts]:
-    """{"k", "ef", "rerank", "recall"} for each tuned k, or nothing if the stored graph can't meet the target.
+    """{"k", "ef", "rerank", "recall", "far"} for each tuned k, or nothing if the stored graph can't meet the target.
 
     `sample` is numbered by node, and `leaders` gives the node of the graph that stands for each.
     """
@@ -89,7 +91,11 @@ def tune_for_k(
     graph = load_graph({name: handle.array() for name, handle in shared.items()}, facts)
     widest = max(int(WIDEST_SHARE * graph.vectors.count), ALWAYS_TRIED_EF, 4 * k)
     trial = Trial(graph, nodes, leaders, kth_scores, k)
-    return _least_effort(trial, k, target, min(widest, max(WIDEST_EF, 8 * k)), graph.codec is not None)
+    point = _least_effort(trial, k, target, min(widest, max(WIDEST_EF, 8 * k)), graph.codec is not None)
+    if point is not None:
+        usual = comparable(kth_scores, graph.vectors.rows[nodes], graph.vectors.metric)
+        point["far"] = float(np.quantile(usual, FAR_SHARE))
+    return point
 
 
 def _least_effort(trial: Trial, k: int, target: float, widest: int, coded: bool) -> Facts | None:

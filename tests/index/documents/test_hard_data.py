@@ -90,3 +90,21 @@ def test_wide_vectors_are_reduced():
     indexed = Indexed(embeddings(1200, 4096))
     assert indexed.facts["reduction"] <= 256
     assert indexed.recall(embeddings(30, 4096, seed=1)) >= 0.95
+
+
+def test_factors_of_very_uneven_length_are_searched_on_the_graph():
+    lengths = np.random.default_rng(0).lognormal(sigma=0.7, size=(8000, 1)).astype(np.float32)
+    indexed = Indexed(embeddings(8000, latent=24) * lengths, "dot")
+    assert indexed.facts["search"] != "exact" and indexed.facts["ef"] < 100
+    assert indexed.recall(embeddings(300, seed=1, latent=24)) >= 0.95
+
+
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+@pytest.mark.parametrize("kept", [1.0, 0.9])
+def test_queries_far_from_every_document_get_the_target_recall(metric, kept):
+    random = np.random.default_rng(0)
+    centres = random.standard_normal((300, 48))
+    vectors = (centres[random.integers(300, size=8000)] + 0.7 * embeddings(8000, 48)).astype(np.float32)
+    indexed, queries = Indexed(vectors, metric), 1.5 * random.standard_normal((300, 48), np.float32)
+    mask = None if kept == 1 else random.random(8000) < kept
+    assert indexed.recall(queries, mask=mask, ef=indexed.facts["ef"]) < 0.95 <= indexed.recall(queries, mask=mask)
