@@ -53,7 +53,7 @@ def lengths(rows: Rows) -> NDArray[np.float64]:
 def euclidean(vectors: Rows, metric: str) -> tuple[Rows, str]:
     """The points, and their metric, that links are chosen and pruned on.
 
-    For the dot product they are the vectors inverted in a sphere, x / |x|^2 (Zhou et al., NeurIPS 2019). The long
+    For the dot product they are the vectors inverted in a sphere, x / |x|^2 (a Möbius transformation). The long
     vectors, which win the searches, then lie next to each other around the origin.
     """
     if metric != "dot":
