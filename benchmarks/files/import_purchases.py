@@ -2,10 +2,11 @@
 
     python -m benchmarks.files.import_purchases
 
-Takes about a minute, and 2 GB in the temporary folder.
+Takes about three minutes, and 4 GB in the temporary folder.
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import shutil
@@ -18,10 +19,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+from pyarrow import csv, parquet
 
-READER = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
-FILES = {"numbers.csv": "numeric ids, Unix seconds", "shop.csv": "text ids, ISO times, order numbers"}
+READERS = {".csv": "csv import read_csv", ".parquet": "parquet import read_table", ".jsonl": "json import read_json"}
+FILES = {
+    "numbers.csv": "CSV: numeric ids, Unix seconds",
+    "shop.csv": "CSV: text ids, ISO times, order numbers",
+    "dates.csv": "The same with times like `31.12.2026 18:30`, which the reader leaves as text",
+    "shop.jsonl": "JSON Lines: text ids",
+    "shop.parquet": "Parquet: text ids",
+    "numbers.parquet": "Parquet: numeric ids",
+}
 
 
 def write_files(folder: Path, rows: int) -> None:
@@ -43,8 +51,15 @@ def write_files(folder: Path, rows: int) -> None:
             "Quantity": quantities,
         },
     }
+    shop = tables["shop.csv"]
+    for name, columns in tables.items():
+        parquet.write_table(pa.table(columns), (folder / name).with_suffix(".parquet"))
+    tables["dates.csv"] = shop | {"Order Date": pc.strftime(shop["Order Date"], "%d.%m.%Y %H:%M")}
     for name, columns in tables.items():
         csv.write_csv(pa.table(columns), folder / name, csv.WriteOptions(quoting_style="none"))
+    with (folder / "shop.jsonl").open("w") as file:
+        for batch in pa.table(shop | {"Order Date": shop["Order Date"].cast(pa.string())}).to_batches(100_000):
+            file.writelines(json.dumps(row) + "\n" for row in batch.to_pylist())
     os.sync()
 
 
@@ -76,7 +91,7 @@ def main() -> None:
             path, store = folder / file, folder / "store"
             reads, imports = [], []
             for _ in range(options.repeats):
-                reads.append(measure("-c", READER, path))
+                reads.append(measure("-c", f"from pyarrow.{READERS[path.suffix]} as read; read({str(path)!r})"))
                 imports.append(measure("-m", "recsvc", "import", "purchases", path, "--store", store, "--no-reindex"))
                 shutil.rmtree(store)
             (read_wall, read_cpu, _), (wall, cpu, _) = np.min(reads, axis=0), np.min(imports, axis=0)

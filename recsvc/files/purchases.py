@@ -1,7 +1,9 @@
 """Purchase files to one batch."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -77,8 +79,8 @@ def _batch_of(sheet: Sheet, options: PurchaseOptions, tally: Purchases) -> pa.Ta
     tally.columns |= {name: meanings.get(name, "not used") for name in sheet.names}
     tally.rows += sheet.count
 
-    for name in (user, item):
-        sheet.columns[name] = ids_in(sheet, name)
+    with ThreadPoolExecutor(2) as both:
+        sheet.columns[user], sheet.columns[item] = both.map(partial(ids_in, sheet), (user, item))
     _drop_incomplete_rows(sheet, user, item, options, tally)
     try:
         times = sheet.convert(time, as_times, options.date_order) if time else pa.nulls(sheet.count, TIME)

@@ -13,11 +13,11 @@ import pyarrow.json
 
 from recsvc.errors import InvalidArgument
 from recsvc.files.columns import DOCUMENT, USER, VECTOR, recogniser
-from recsvc.files.readers.layout import ROW_BYTES
 from recsvc.files.readers.source import Request, Source
 from recsvc.files.sheet import Sheet
 from recsvc.model.batches import TEXT
 
+_BLOCK_BYTES: Final = 1 << 20
 _ROWS_PER_REPORT: Final = 10_000
 _is_id = recogniser([DOCUMENT, USER], [])
 _is_vector = recogniser([VECTOR], [])
@@ -74,11 +74,12 @@ def _read_uniform(source: Source, first: object) -> pa.Table | None:
         return None
     try:
         texts = pa.schema({key: TEXT for key, value in first.items() if isinstance(value, str)})
-        table = pyarrow.json.read_json(
-            source.bytes(),
-            pyarrow.json.ReadOptions(block_size=ROW_BYTES),
-            pyarrow.json.ParseOptions(explicit_schema=texts),
-        )
+        options = pyarrow.json.ReadOptions(block_size=_BLOCK_BYTES), pyarrow.json.ParseOptions(explicit_schema=texts)
+        try:
+            table = pyarrow.json.open_json(source.bytes(), *options).read_all()
+        except pa.ArrowInvalid:
+            # A stream takes half the memory, but holds to the keys and types of its first block.
+            table = pyarrow.json.read_json(source.bytes(), *options)
         table.validate(full=True)
     except (pa.ArrowException, UnicodeError):
         return None

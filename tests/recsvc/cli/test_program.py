@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,9 @@ def test_ctrl_c_on_a_terminal_ends_an_import_quietly_and_changes_nothing(folder,
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "recsvc", "import", "purchases", "long.csv.gz", "--store", "shop"]
     environment = {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"}
-    with subprocess.Popen(command, env=environment, stderr=terminal) as process:
+    # A shell that runs the tests in the background has them ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, env=environment, stderr=terminal, preexec_fn=heed) as process:
         os.close(terminal)
         shown = b""
         while b"Reading long.csv.gz" not in shown:

@@ -316,3 +316,9 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused(read, tmp_path):
     pq.write_table(table, tmp_path / "sound", compression="none", write_page_checksum=True)
     with pytest.raises(InvalidArgument, match="checksum"):
         read((tmp_path / "sound").read_bytes().replace(b"bert", b"bart"), "orders.parquet")
+
+
+@pytest.mark.parametrize("first", ["", ', "qty": 1', ', "qty": null'])
+def test_a_key_or_a_type_that_first_comes_up_far_down_a_json_file_is_read(read, first):
+    lines = f'{{"user": "a", "item": "x"{first}}}\n' * 100_000 + '{"user": "b", "item": "y", "qty": 2.5}\n'
+    assert read(lines, "orders.jsonl").batch["weight"].to_pylist() == [1] * 100_000 + [2.5]
