@@ -126,7 +126,7 @@ def epsilon_experiment(data: DataSet) -> None:
 
 
 def scaling_experiment(up_to: int) -> None:
-    """Gaussian vectors of 25 dimensions, and CPU time."""
+    """Gaussian vectors of 25 dimensions, and CPU time. By default small sizes would get a wider insertion."""
     random = np.random.default_rng(0)
     queries = random.standard_normal((1000, 25), np.float32)
     sizes, builds, fixed, tuned, rows = [size for size in SIZES if size <= up_to], [], [], [], []
@@ -135,7 +135,7 @@ def scaling_experiment(up_to: int) -> None:
     for size in sizes:
         vectors = random.standard_normal((size, 25), np.float32)
         began = time.process_time()
-        built = stages.build(vectors, "l2", DocumentSettings(), InProcess())
+        built = stages.build(vectors, "l2", DocumentSettings(ef_construction=128), InProcess())
         builds.append(time.process_time() - began)
         index = DocumentIndex(built.arrays, built.facts)
         truth = index.search(queries, 10, exact=True)[0]

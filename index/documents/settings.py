@@ -9,6 +9,7 @@ from mypy_extensions import mypyc_attr
 JL_CHOICES: Final = ("auto", "on", "off")
 BIT_CHOICES: Final = (0, 4, 8, 32)
 FEWEST_CANDIDATES: Final = 128
+MOST_CANDIDATES: Final = 192
 CANDIDATES_IN_ALL: Final = 200_000 * FEWEST_CANDIDATES
 
 
@@ -42,7 +43,7 @@ class DocumentSettings:
 
     def for_count(self, count: int) -> "DocumentSettings":
         """A small index is built in seconds anyway, so it gets the better links of a wider search."""
-        affordable = min(max(CANDIDATES_IN_ALL // count, FEWEST_CANDIDATES), 2 * FEWEST_CANDIDATES)
+        affordable = min(max(CANDIDATES_IN_ALL // count, FEWEST_CANDIDATES), MOST_CANDIDATES)
         return replace(self, ef_construction=self.ef_construction or affordable)
 
 

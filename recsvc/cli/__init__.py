@@ -1,21 +1,16 @@
 """The `recsvc` command. Its modules import what is heavy only inside a command, so that it starts quickly."""
 
-import atexit
-import gc
 import io
 import os
 import sys
 
 from recsvc.errors import Error
-
-_OBJECTS_PER_COLLECTION = 200_000
+from recsvc.overheads import cut_overheads
 
 
 def main() -> None:
     """Exits with 1 for an error, 2 for wrong usage and 130 for Ctrl-C."""
-    # Looking for cycles among the objects that imports make, and again at the exit, is a fifth of a short command.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
+    cut_overheads()
     from recsvc.cli.app import app
     from recsvc.cli.output import print_error
 

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from index.building import Shared
 from recsvc.errors import ResourceExhausted
 from recsvc.orphans import exit_with_parent
+from recsvc.overheads import cut_overheads
 
 _ENVIRONMENT = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1") | {
     # loky would take the shared arrays for a leak, warn, and restart the process.
@@ -96,7 +97,7 @@ class ProcessPool:
         with self._starting:
             if self._executor is None:
                 self._executor = loky.ProcessPoolExecutor(
-                    self.jobs, initializer=exit_with_parent, initargs=(os.getpid(),), env=_ENVIRONMENT
+                    self.jobs, initializer=_enter, initargs=(os.getpid(),), env=_ENVIRONMENT
                 )
             return self._executor
 
@@ -107,3 +108,8 @@ class ProcessPool:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
         self._folder.cleanup()
+
+
+def _enter(parent: int) -> None:
+    exit_with_parent(parent)
+    cut_overheads()

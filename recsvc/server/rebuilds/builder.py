@@ -1,6 +1,5 @@
 """Each rebuild in a process of its own, at low priority, so that it neither slows calls nor leaves memory behind."""
 
-import gc
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ from typing import Final
 import structlog
 
 from recsvc.errors import Error, Internal
+from recsvc.overheads import cut_overheads
 from recsvc.server.processes.child import Child
 from recsvc.server.rebuilds.queue import UNEXPECTED_FAILURE, Abandoned, Order
 from recsvc.server.settings import ServerSettings
@@ -60,6 +60,7 @@ class Builder:
 
 def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
     os.nice(_NICENESS)
+    cut_overheads()
     _log.info("building")
     from recsvc.rebuild.run import rebuild
 
@@ -73,5 +74,3 @@ def _rebuild(pipe: Connection, settings: ServerSettings, order: Order) -> None:
         pipe.send(UNEXPECTED_FAILURE)
     else:
         pipe.send(_DONE)
-    # Callers wait for this process to end, and collecting Numba's objects would be most of that.
-    gc.freeze()
