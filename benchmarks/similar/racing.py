@@ -61,6 +61,7 @@ class Runner:
 
 def race(runners: list[Runner], target: float) -> dict[str, Runner]:
     """Each library's fastest setting at the target. Those in contention are timed in turn, and the best time stands."""
+    libraries = [each.library for each in runners]
     for round_number in range(ROUNDS):
         best = _fastest(runners, target)
         runners = [each for each in runners if each.rate(target) >= 0.75 * best[each.library].rate(target)]
@@ -69,7 +70,9 @@ def race(runners: list[Runner], target: float) -> dict[str, Runner]:
                 # Runs of over half a second vary little.
                 if round_number == 0 or runner.seconds[ef] < 0.5:
                     runner.run(ef)
-    return _fastest(runners, target)
+    best = _fastest(runners, target)
+    # Tables take their columns from this order.
+    return {library: best[library] for library in libraries}
 
 
 def _fastest(runners: list[Runner], target: float) -> dict[str, Runner]:
