@@ -13,7 +13,7 @@ from recsvc.files.values.numbers import as_numbers
 from recsvc.model.arguments import as_floats
 from recsvc.model.batches import VECTOR, vector_column
 
-_COORDINATE_PREFIXES: Final = ("", "embedding", "emb", "vector", "vec", "dim", "feature", "v", "e", "x", "f")
+_COORDINATE_PREFIXES: Final = ("", "embedding", "emb", "vector", "vec", "dim", "v", "e", "x", "f")
 # Fewer numbered columns may well be attributes.
 _LEAST_COORDINATES: Final = 8
 _NUMPY_SCALAR: Final = re.compile(r"np\.float\d+\(|\)")

@@ -121,3 +121,10 @@ def test_woocommerce_orders_keep_their_times_and_returns(tmp_path, header):
     (tmp_path / "orders.csv").write_text(f"{header}\nanna,hat,2026-01-02 10:00,-1\n")
     (row,) = read_purchases([tmp_path / "orders.csv"], PurchaseOptions()).batch.to_pylist()
     assert (row["user_id"], row["timestamp"].hour, row["weight"]) == ("anna", 10, -1)
+
+
+@pytest.mark.parametrize("value", ["waterproof", 1])
+def test_a_products_numbered_features_are_attributes(read, value):
+    features = {f"Feature {number}": value for number in range(1, 11)}
+    documents = read(f"id,{','.join(features)}\na,{','.join(map(str, features.values()))}\n")
+    assert (documents.vectors.to_pylist(), documents.attributes) == ([None], [features])
