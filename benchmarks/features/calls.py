@@ -16,7 +16,7 @@ def queries(shop: Shop) -> Calls:
         return shop.queries[turn % len(shop.queries)]
 
     def items(turn: int, count: int) -> list[str]:
-        return shop.ids[turn % 1000 :][:count]
+        return shop.ids[turn % 1000 : turn % 1000 + count]
 
     def user(turn: int) -> str:
         return shop.users[1 + turn % 1000]
