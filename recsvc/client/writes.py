@@ -59,8 +59,8 @@ def purchases(
     sizes = _sizes(batch, "user_id", "item_id", "event_id") + 16
     bounds = cuts(sizes)
     if len(bounds) > 2:
-        # A pair's rows may add up within a call, where a later call would replace them.
-        order, firsts = _group_by_pair(batch)
+        # Rows with one key add up within a call, but a later call would replace them.
+        order, firsts = _group_by_key(batch)
         batch = batch.take(order)
         bounds = cuts(sizes[order], allowed=firsts)
     for start, stop in pairwise(bounds):
@@ -91,14 +91,16 @@ def _record(batch: pa.Table) -> pb.RecordPurchasesRequest:
     return request
 
 
-def _group_by_pair(batch: pa.Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """An order of the rows that keeps those of one user and item together, and where in it each pair begins."""
-    users, items = (
-        pc.dictionary_encode(batch[name].combine_chunks()).indices.to_numpy() for name in ("user_id", "item_id")
+def _group_by_key(batch: pa.Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """An order of the rows that keeps each key's together, and where in it each key begins."""
+    users, items, events = (
+        pc.dictionary_encode(batch[name].combine_chunks()).indices.fill_null(-1).to_numpy()
+        for name in ("user_id", "item_id", "event_id")
     )
-    pairs = users.astype(np.int64) << 32 | items
-    order = np.argsort(pairs, kind="stable")
-    return order, np.flatnonzero(np.diff(pairs[order])) + 1
+    keys = (np.where(events < 0, _micros(batch).to_numpy(), 0), events, items, users)
+    order = np.lexsort(keys)
+    changes = np.logical_or.reduce([key[order[1:]] != key[order[:-1]] for key in keys])
+    return order, np.flatnonzero(changes) + 1
 
 
 def _micros(batch: pa.Table) -> pa.ChunkedArray:

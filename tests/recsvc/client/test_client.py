@@ -72,7 +72,7 @@ def test_a_split_batch_of_purchases_stores_what_one_call_would(engine, db, tiny_
         for _ in range(2):
             assert db.record_purchases(*columns) == 300
             assert [db.get_user(user) for user in range(3)] == [direct.get_user(user) for user in range(3)]
-    assert len(call_sizes) > 20
+    assert len(call_sizes) > 40
 
 
 def test_a_missing_time_is_stamped_once_so_a_lost_acknowledgement_counts_nothing_twice(engine, db):
