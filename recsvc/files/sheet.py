@@ -56,7 +56,10 @@ class Sheet:
             return
         keep, place = ~marked.to_numpy(zero_copy_only=False), self.place
         for name in self.columns:
-            self.columns[name] = _kept(self.columns[name], keep)
+            self.columns[name] = _kept(self.columns[name], keep[self.sparse[name]] if name in self.sparse else keep)
+        if self.sparse:
+            new_rows = np.cumsum(keep) - 1
+            self.sparse = {name: new_rows[rows][keep[rows]].tolist() for name, rows in self.sparse.items()}
         self.count = int(keep.sum())
         self.place = lambda row: place(int(np.flatnonzero(keep)[row]))
 

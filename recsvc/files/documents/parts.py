@@ -1,7 +1,6 @@
 """One file's documents."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -97,19 +96,8 @@ def table_ids(sheet: Sheet, name: str, skip_missing: bool) -> pa.ChunkedArray:
                 "--skip-missing-ids leaves them out, and --id-column names another column"
             )
             raise sheet.error(pc.index(ids.is_null(), True).as_py(), name, cause)
-        _drop_rows(sheet, ids.is_null())
+        sheet.drop(ids.is_null())
     try:
         return id_column(ids.drop_null(), "id")
     except InvalidRow as error:
         raise sheet.error(error.row, name, error.cause) from None
-
-
-def _drop_rows(sheet: Sheet, marked: pa.ChunkedArray) -> None:
-    """Unlike `Sheet.drop`, also of sparse columns."""
-    sparse = {name: sheet.columns.pop(name) for name in sheet.sparse}
-    sheet.drop(marked)
-    keep = ~marked.to_numpy(zero_copy_only=False)
-    new_rows = np.cumsum(keep) - 1
-    for name, rows in sheet.sparse.items():
-        sheet.columns[name] = list(compress(sparse[name], keep[rows]))
-        sheet.sparse[name] = new_rows[rows][keep[rows]].tolist()

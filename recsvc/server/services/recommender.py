@@ -6,6 +6,7 @@ import numpy as np
 
 from recsvc.errors import InvalidArgument
 from recsvc.model import limits
+from recsvc.model.arguments import check_batch_size
 from recsvc.model.database import Database
 from recsvc.model.results import Hits
 from recsvc.server.monitoring.counters import SOURCES, Counters
@@ -93,4 +94,4 @@ def _arguments(request: Any) -> dict[str, Any]:
 
 
 def _check_results(queries: int, k: int) -> None:
-    limits.check("the number of queries times k", queries * (k or DEFAULT_K), CALL_RESULTS)
+    check_batch_size(queries, k or DEFAULT_K, CALL_RESULTS)
